@@ -1,0 +1,1 @@
+//! Finds a project's checks and reads their results.

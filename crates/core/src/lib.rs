@@ -1,0 +1,1 @@
+//! The pure core: events, state, the stage graph and the conversation view.

@@ -1,0 +1,1 @@
+//! Standing instructions, skills and command templates.

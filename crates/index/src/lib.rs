@@ -1,0 +1,1 @@
+//! Code search and snippet ranking.

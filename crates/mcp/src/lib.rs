@@ -1,0 +1,3 @@
+//! The MCP client and the catalogue of tools.
+
+pub mod meta;

@@ -1,0 +1,1 @@
+//! Provider wire formats, retries and rate limits.

@@ -1,0 +1,1 @@
+//! Judges a call: allow, ask or deny.

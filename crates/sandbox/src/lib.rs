@@ -1,0 +1,1 @@
+//! Runs commands in a sandbox that ends with its owner.

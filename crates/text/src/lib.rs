@@ -1,0 +1,13 @@
+//! Text rules that every part of Capstan shares: decoding, token counts, digests and the deny list.
+
+mod decode;
+mod deny;
+pub mod tokens;
+
+pub use decode::{DecodeError, Decoded, decode};
+pub use deny::{DenyList, PatternError};
+
+/// A short name for these exact bytes: 128 bits of BLAKE3, in hex.
+pub fn digest(bytes: &[u8]) -> String {
+    blake3::hash(bytes).to_hex()[..32].to_owned()
+}
