@@ -1,1 +1,58 @@
-//! Judges a call: allow, ask or deny.
+//! Judges a call: allow, ask or deny. Pure: no IO and no clock.
+
+mod judge;
+mod rule;
+
+use serde::{Deserialize, Serialize};
+
+pub use rule::{Rule, RuleError};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rules {
+    pub allow: Vec<Rule>,
+    pub ask: Vec<Rule>,
+    pub deny: Vec<Rule>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Policy {
+    pub rules: Rules,
+    /// Allow what the sandbox and snapshots contain.
+    pub auto: bool,
+    pub read_only: bool,
+    pub sandboxed: bool,
+}
+
+/// What a call would do. Paths are relative to the workspace; `undoable` says that a snapshot holds the file.
+#[derive(Clone, Copy, Debug)]
+pub enum Act<'a> {
+    Read { path: Option<&'a str> },
+    Write { path: &'a str, undoable: bool },
+    Delete { path: &'a str, undoable: bool },
+    Command { command: &'a str, network: bool },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Allow(Basis),
+    /// With `always` among the allow rules the same call is allowed. It is empty where no rule could do that.
+    Ask {
+        why: String,
+        always: Vec<Rule>,
+    },
+    Deny {
+        why: String,
+    },
+}
+
+/// Why a call runs unasked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    Automatic,
+    Logged,
+    ReadOnlyCommand,
+    Rule,
+    Auto,
+}
