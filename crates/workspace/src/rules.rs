@@ -48,7 +48,7 @@ impl Scope {
     fn with(mut self, base: &Rel, patterns: &[u8]) -> Self {
         let mut builder = GitignoreBuilder::new(".");
         // Line by line, so that a comment in another encoding spoils nothing. Git skips a bad pattern too.
-        for line in patterns.split(|&byte| byte == b'\n').filter_map(|line| capstan_text::decode(line, None).ok()) {
+        for line in patterns.split(|&byte| byte == b'\n').filter_map(|line| capstan_text::decode(".gitignore", line, None).ok()) {
             let _ = builder.add_line(None, &line.text);
         }
         if !patterns.is_empty() && let Ok(matcher) = builder.build() && !matcher.is_empty() {
