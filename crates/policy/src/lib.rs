@@ -1,7 +1,11 @@
 //! Judges a call: allow, ask or deny. Pure: no IO and no clock.
 
+mod always;
+mod command;
 mod judge;
+mod pattern;
 mod rule;
+mod shell;
 
 use serde::{Deserialize, Serialize};
 
