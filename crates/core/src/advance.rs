@@ -1,0 +1,60 @@
+//! The stage graph: the next event that follows from the state alone.
+
+use crate::state::Phase;
+use crate::{Event, Note, Outcome, Reason, State, gate, prompt, verify};
+
+const REPEATS_TO_REFLECT: usize = 3;
+const REPEATS_TO_PAUSE: usize = 5;
+const CALLS_BETWEEN_STOCK_TAKING: usize = 100;
+const MOST_OVERFLOWS: usize = 4;
+
+/// `None` when the task has ended or waits for the driver.
+pub(crate) fn next(state: &State) -> Option<Event> {
+    if state.restoring.is_some() {
+        return None;
+    }
+    if let Some(end) = &state.end {
+        let void = end.outcome.is_success() && end.tree != state.tree;
+        return void.then(|| state.paused(Reason::Review, "The files have changed since the last verdict."));
+    }
+    if !state.calls.is_empty() {
+        return gate::next(state);
+    }
+    match state.phase {
+        _ if state.cancelling => Some(state.ended(Outcome::Cancelled, "Interrupted. The work so far is kept.")),
+        Phase::Think => before_asking(state),
+        Phase::Verify => verify::next(state),
+        Phase::Retrieve { .. } | Phase::Concluded => None,
+    }
+}
+
+fn before_asking(state: &State) -> Option<Event> {
+    let (attempt, room, budget) = (&state.attempt, &state.room, state.terms.budget);
+    let noted = |note, text: &str| Some(Event::Noted { note, text: text.into() });
+    if attempt.repeats >= REPEATS_TO_PAUSE && attempt.told_of_repeats {
+        return Some(state.paused(Reason::Loop, "The model keeps making the same call while nothing changes."));
+    }
+    if attempt.repeats >= REPEATS_TO_REFLECT {
+        return noted(Note::Repeating, prompt::REPEATING);
+    }
+    if attempt.calls >= attempt.calls_at_stock + CALLS_BETWEEN_STOCK_TAKING {
+        return noted(Note::TakeStock, &prompt::take_stock(attempt.calls));
+    }
+    if state.usage.cost() >= budget - budget / 5 && room.warned_at_budget != Some(budget) {
+        return noted(Note::Budget, &prompt::budget_warning(state.usage.cost(), budget));
+    }
+    if room.overflows >= MOST_OVERFLOWS || (room.just_compacted && !room.must_compact && room.context > state.window())
+    {
+        let detail = format!(
+            "The instructions and the request (about {} tokens) do not fit the model's window of {}, even with the \
+             history compacted. Resume with a larger --context-window or another --model.",
+            room.context,
+            state.window()
+        );
+        return Some(state.ended(Outcome::Failed, detail));
+    }
+    (!state.needs_compaction() && state.reply_tokens().is_none()).then(|| {
+        let spent = state.usage.cost();
+        state.paused(Reason::Budget, format!("The next request would pass the budget: {spent} of {budget} tokens are spent."))
+    })
+}

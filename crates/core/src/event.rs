@@ -1,0 +1,205 @@
+//! The facts that a journal holds. Their JSON is a stored format: later versions must go on reading it.
+
+use capstan_policy::Rule;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Attachment, Call, CallId, CallResult, Compaction, Decision, Effect, End, Inspection, Question, Run, Setup, Span,
+    Spent, Step, Terms, Tool, Tree,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    Started {
+        user: String,
+        setup: Setup,
+        terms: Terms,
+    },
+    Configured {
+        terms: Terms,
+    },
+    /// The fixed start of every request.
+    Framed {
+        system: String,
+        tools: Vec<Tool>,
+    },
+    /// The workspace exists. `project` is what counts as a check, in a form that only the driver reads.
+    Opened {
+        project: String,
+    },
+    /// A process took the task up again. Whatever had started and has no result was interrupted.
+    Resumed {
+        user: String,
+    },
+    /// A person's own words: the request, or a later instruction.
+    Said {
+        user: String,
+        text: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<Attachment>,
+    },
+    /// The standing instructions of a folder that the task has reached.
+    Instructed {
+        path: String,
+        text: String,
+    },
+    Retrieved {
+        text: String,
+        spans: Vec<Span>,
+    },
+    Replied {
+        text: String,
+        calls: Vec<Call>,
+        /// Reasoning that the provider wants back, in its own form.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        replay: Option<String>,
+        spent: Spent,
+    },
+    /// Tokens that bought no reply in the conversation.
+    Spent {
+        spent: Spent,
+    },
+    /// A stage's instruction to the model.
+    Noted {
+        note: Note,
+        text: String,
+    },
+    /// Something for people to know. The model does not see it.
+    Warned {
+        text: String,
+    },
+    /// `steps` replace the step at index `from` and all after it.
+    Planned {
+        call: CallId,
+        from: usize,
+        steps: Vec<Step>,
+    },
+    StepStarted {
+        index: usize,
+        text: String,
+    },
+    Asked {
+        call: CallId,
+        question: Question,
+    },
+    Approved {
+        call: CallId,
+        user: String,
+        digest: String,
+        rules: Vec<Rule>,
+    },
+    Declined {
+        call: CallId,
+        user: String,
+        why: Option<String>,
+    },
+    CallStarted {
+        call: CallId,
+        decision: Decision,
+        effect: Effect,
+    },
+    /// An interrupted write is known not to have happened, so it goes through the gate again.
+    Unstarted {
+        call: CallId,
+    },
+    CallFinished {
+        call: CallId,
+        result: CallResult,
+    },
+    /// The workspace changed: by `call`, or by someone else.
+    Snapshot {
+        tree: Tree,
+        call: Option<CallId>,
+    },
+    /// The step is over, and this is how its tree will be verified.
+    Inspected {
+        inspection: Inspection,
+    },
+    CheckQueued {
+        call: Call,
+        index: usize,
+        run: Run,
+    },
+    /// The checks failed. `text` tells the model, and `broken` counts what the step broke.
+    Reflected {
+        choice: Choice,
+        text: String,
+        broken: usize,
+    },
+    /// A person asked to go back to snapshot `number`.
+    Undoing {
+        user: String,
+        number: usize,
+        tree: Tree,
+    },
+    /// An undo or a roll-back happened, and makes a snapshot of its own.
+    Restored {
+        tree: Tree,
+        text: String,
+    },
+    NotRestored {
+        why: String,
+    },
+    /// The provider found the request too long.
+    Overflowed {
+        window: usize,
+    },
+    Compacted {
+        compaction: Compaction,
+    },
+    Cancelling {
+        user: String,
+    },
+    Ended {
+        #[serde(flatten)]
+        end: End,
+    },
+    Merged {
+        user: String,
+        tree: Tree,
+        commit: Option<String>,
+    },
+    Discarded {
+        user: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Note {
+    Repeating,
+    TakeStock,
+    Budget,
+    GoOn,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Choice {
+    Retry,
+    RollBack,
+}
+
+impl Event {
+    pub fn spent(&self) -> Option<&Spent> {
+        match self {
+            Self::Replied { spent, .. } | Self::Spent { spent } => Some(spent),
+            _ => None,
+        }
+    }
+
+    /// The text that this event adds to the conversation in the user's role.
+    pub(crate) fn prompt_text(&self) -> Option<&str> {
+        match self {
+            Self::Said { text, .. }
+            | Self::Instructed { text, .. }
+            | Self::Retrieved { text, .. }
+            | Self::Noted { text, .. }
+            | Self::StepStarted { text, .. }
+            | Self::Reflected { text, .. }
+            | Self::Restored { text, .. } => Some(text.as_str()).filter(|text| !text.is_empty()),
+            _ => None,
+        }
+    }
+}

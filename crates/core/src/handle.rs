@@ -1,0 +1,195 @@
+//! Turns what happened, or what a person wants, into events.
+
+use serde::{Deserialize, Serialize};
+
+use crate::state::{OpenCall, Phase, Progress};
+use crate::{
+    Attachment, Call, CallId, CallResult, Check, CheckKind, Effect, Event, Failure, Inspection, Note, Outcome, Preview,
+    Question, Reason, Spent, State, Tree, advance, gate, prompt,
+};
+
+/// What a provider's "too long" cannot shrink the window below.
+const LEAST_WINDOW: usize = 4_096;
+
+/// What a person can tell a task, also through its inbox.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Command {
+    Resume,
+    Say { text: String, images: Vec<Attachment> },
+    /// `call` is the one that the person was shown, so that a late answer never covers another.
+    Approve { call: Option<CallId>, always: bool },
+    Deny { call: Option<CallId>, why: Option<String> },
+    Cancel,
+}
+
+/// The workspace as it is now.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Capture {
+    pub tree: Tree,
+    /// The paths that differ from the tree that the intent named.
+    pub changed: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    /// `running` is false when this process has just taken the task up.
+    Command { user: String, command: Command, running: bool },
+    /// A fact that needs no decision.
+    Record(Event),
+    /// Each call is a tool's name and its arguments.
+    Replied { text: String, calls: Vec<(String, String)>, replay: Option<String>, spent: Spent },
+    TooLong { window: Option<usize> },
+    /// The task cannot go on, for a cause outside it.
+    Broke { account: String },
+    /// The workspace holds `tree`, by the doing of `call` or of someone else.
+    Captured { tree: Tree, call: Option<CallId> },
+    Prepared { call: CallId, preview: Preview },
+    Finished { call: CallId, result: CallResult },
+    /// `file` is the digest of the file that the call was to change.
+    Examined { call: CallId, file: Option<String>, capture: Capture },
+    Inspected(Inspection),
+    Restored(Result<Capture, String>),
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("this task was discarded\n hint: start a new one with `capstan run`")]
+    Discarded,
+    #[error("this task is not waiting for an answer\n hint: `capstan show` tells where it stands; `capstan resume` goes on")]
+    NotWaiting,
+    #[error("this task waits for a larger budget, not an answer\n hint: go on with `capstan resume TASK --budget TOKENS`")]
+    NeedsBudget,
+    #[error("this task has already ended as {0}\n hint: `capstan discard` throws its work away")]
+    Over(Outcome),
+    #[error("call {0} is not open")]
+    NoSuchCall(CallId),
+}
+
+/// Decides what follows from `input`, applies it to `state`, and returns it. A refusal changes nothing.
+pub fn handle(state: &mut State, input: Input) -> Result<Vec<Event>, Refusal> {
+    let mut events = facts(state, input)?;
+    events.iter().for_each(|event| state.apply(event));
+    while let Some(event) = advance::next(state).filter(|_| !state.discarded) {
+        state.apply(&event);
+        events.push(event);
+    }
+    Ok(events)
+}
+
+fn facts(state: &State, input: Input) -> Result<Vec<Event>, Refusal> {
+    let open = |call| state.open(call).ok_or(Refusal::NoSuchCall(call));
+    Ok(match input {
+        Input::Command { user, command, running } => obey(state, user, command, running)?,
+        Input::Record(event) => vec![event],
+        Input::Replied { text, calls, replay, spent } => {
+            let calls = calls.into_iter().zip(state.next_call..);
+            let calls = calls.map(|((name, arguments), id)| Call { id: CallId(id), name, arguments }).collect();
+            vec![Event::Replied { text, calls, replay, spent }]
+        }
+        Input::TooLong { window } => {
+            let window = window.unwrap_or(state.room.context.max(2 * LEAST_WINDOW)).max(LEAST_WINDOW);
+            vec![Event::Overflowed { window }]
+        }
+        Input::Broke { account } => vec![state.ended(Outcome::Failed, account)],
+        Input::Captured { tree, call } => snapshot(state, tree, call).into_iter().collect(),
+        Input::Prepared { call, preview } => vec![gate::judge_prepared(state, open(call)?, preview)],
+        Input::Finished { call, result } => open(call).map(|_| vec![Event::CallFinished { call, result }])?,
+        Input::Examined { call, file, capture } => settle(state, open(call)?, file, capture),
+        Input::Inspected(inspection) => inspect(state, inspection),
+        Input::Restored(Err(why)) => vec![Event::NotRestored { why }],
+        Input::Restored(Ok(Capture { tree, changed })) => {
+            let number = state.restoring.as_ref().and_then(|restoring| restoring.number);
+            let text = number.map_or(prompt::ROLLED_BACK.into(), |number| prompt::undone(number, &changed));
+            vec![Event::Restored { tree, text }]
+        }
+    })
+}
+
+fn snapshot(state: &State, tree: Tree, call: Option<CallId>) -> Option<Event> {
+    (tree != state.tree).then_some(Event::Snapshot { tree, call })
+}
+
+/// Effects happen at most once: a file's digest shows whether its write happened, but nothing can for a command.
+fn settle(state: &State, open: &OpenCall, file: Option<String>, capture: Capture) -> Vec<Event> {
+    let call = open.call.id;
+    let finished = |result| Event::CallFinished { call, result };
+    let last = match &open.progress {
+        Progress::Started { effect: Effect::Change(change), .. } if file == change.after => {
+            finished(CallResult::ok(prompt::settled(&change.path)))
+        }
+        Progress::Started { effect: Effect::Change(change), .. } if file == change.before => Event::Unstarted { call },
+        _ => finished(CallResult::failed(Failure::UnknownOutcome, prompt::unknown_outcome(&capture.changed))),
+    };
+    snapshot(state, capture.tree, Some(call)).into_iter().chain([last]).collect()
+}
+
+fn inspect(state: &State, mut inspection: Inspection) -> Vec<Event> {
+    let snapshot = snapshot(state, inspection.tree.clone(), None);
+    // Without a limit, a check that rewrites the task's files on every run would be run for ever.
+    if state.phase == Phase::Verify && state.attempt.unsettled >= 2 {
+        let pause = state.paused(Reason::Review, "The changed files keep changing while the checks run.");
+        return vec![pause];
+    }
+    if !state.on_last_step() {
+        let own = state.plan.get(state.step).and_then(|step| step.check.clone());
+        inspection.checks = own.map(|command| Check { command, kind: CheckKind::Step, runner: None }).into_iter().collect();
+    }
+    snapshot.into_iter().chain([Event::Inspected { inspection }]).collect()
+}
+
+fn obey(state: &State, user: String, command: Command, running: bool) -> Result<Vec<Event>, Refusal> {
+    if state.discarded {
+        return Err(Refusal::Discarded);
+    }
+    let said = |text| Event::Said { user: user.clone(), text, images: Vec::new() };
+    let declined = |call, why| Event::Declined { call, user: user.clone(), why };
+    let end = state.end.as_ref();
+    let question = state.question().filter(|_| end.is_some());
+    let awaits_verdict = state.reason().is_some_and(Reason::awaits_verdict);
+    let more = match (command, question) {
+        (Command::Cancel, _) => {
+            return match end.map(|end| end.outcome) {
+                None | Some(Outcome::Paused) => Ok(vec![Event::Cancelling { user }]),
+                Some(Outcome::Cancelled) => Ok(Vec::new()),
+                Some(outcome) => Err(Refusal::Over(outcome)),
+            };
+        }
+        (Command::Resume, _) => match end {
+            Some(end) if end.outcome.is_success() => return Ok(Vec::new()),
+            Some(end) if end.outcome == Outcome::Failed && state.phase == Phase::Verify && state.calls.is_empty() => {
+                vec![Event::Noted { note: Note::GoOn, text: prompt::go_on(&end.detail) }]
+            }
+            _ => Vec::new(),
+        },
+        (Command::Say { text, images }, question) => {
+            let waiting = question.filter(|(_, question)| matches!(question, Question::Approval { .. }));
+            let superseded = waiting.map(|(call, _)| declined(call, Some(prompt::SUPERSEDED.into())));
+            superseded.into_iter().chain([Event::Said { user: user.clone(), text, images }]).collect()
+        }
+        (Command::Approve { call: shown, .. } | Command::Deny { call: shown, .. }, question)
+            if shown.is_some() && shown != question.map(|(call, _)| call) =>
+        {
+            return Err(Refusal::NotWaiting);
+        }
+        (Command::Approve { always, .. }, Some((call, Question::Approval { digest, always: rules, .. }))) => {
+            let rules = if always { rules.clone() } else { Vec::new() };
+            vec![Event::Approved { call, user: user.clone(), digest: digest.clone(), rules }]
+        }
+        (Command::Deny { why, .. }, Some((call, Question::Approval { .. }))) => vec![declined(call, why)],
+        (Command::Approve { .. }, Some(_)) => vec![said("Yes.".into())],
+        (Command::Deny { why, .. }, Some(_)) => vec![said(format!("No. {}", why.unwrap_or_default()))],
+        // A review covers only the tree that was shown, so after an edit the checks run again.
+        (Command::Approve { .. }, None) if awaits_verdict && end.is_some_and(|end| end.tree == state.tree) => {
+            return Ok(vec![state.ended(Outcome::Accepted, format!("Accepted by {user}."))]);
+        }
+        (Command::Approve { .. }, None) if awaits_verdict || state.reason() == Some(Reason::Loop) => Vec::new(),
+        (Command::Deny { why, .. }, None) if awaits_verdict || state.reason() == Some(Reason::Loop) => {
+            vec![said(prompt::rejected(why.as_deref()))]
+        }
+        _ if state.reason() == Some(Reason::Budget) => return Err(Refusal::NeedsBudget),
+        (Command::Approve { .. } | Command::Deny { .. }, None) => return Err(Refusal::NotWaiting),
+    };
+    let resumed = (!running || end.is_some()).then(|| Event::Resumed { user: user.clone() });
+    Ok(resumed.into_iter().chain(more).collect())
+}

@@ -1,0 +1,78 @@
+//! The tools that the core answers itself: `plan` and `ask_user`.
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+use crate::{Access, Call, Event, Question, State, Step, Tool};
+
+const MOST_STEPS: usize = 50;
+
+pub fn own_tools() -> [Tool; 2] {
+    let tool = |name: &str, description: &str, schema| Tool {
+        name: name.into(),
+        description: description.into(),
+        schema,
+        access: Access::Own,
+    };
+    let step = json!({"type": "object", "required": ["goal"], "properties": {
+        "goal": {"type": "string", "description": "e.g. Add the parser"},
+        "check": {"type": "string", "description": "Command that tests it, e.g. make unit"},
+    }});
+    [
+        tool(
+            "plan",
+            "Sets or revises the remaining steps. Use for work in several parts, not for a small fix. Returns the \
+             step to do now.",
+            json!({"type": "object", "required": ["steps"], "properties": {
+                "steps": {"type": "array", "description": "e.g. [{\"goal\":\"Fix it\"}]", "items": step},
+            }}),
+        ),
+        tool(
+            "ask_user",
+            "Asks the user. Use when only they can decide, not for what the code can tell you. Returns their answer.",
+            json!({"type": "object", "required": ["question"], "properties": {
+                "question": {"type": "string", "description": "e.g. Keep the old API?"},
+            }}),
+        ),
+    ]
+}
+
+#[derive(Deserialize)]
+struct Plan {
+    steps: Vec<Planned>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a step such as {\"goal\": \"Add the parser\"}")]
+enum Planned {
+    Goal(String),
+    Step(Step),
+}
+
+#[derive(Deserialize)]
+struct Ask {
+    question: String,
+}
+
+/// The event that the call leads to, or what is wrong with its arguments.
+pub(crate) fn answer(state: &State, call: &Call, arguments: Map<String, Value>) -> Result<Event, String> {
+    if call.name == "ask_user" {
+        let Ask { question } = parse(arguments)?;
+        return Ok(Event::Asked { call: call.id, question: Question::Open { text: question } });
+    }
+    let steps: Vec<Step> = (parse::<Plan>(arguments)?.steps.into_iter())
+        .map(|step| match step {
+            Planned::Goal(goal) => Step { goal, check: None },
+            Planned::Step(Step { goal, check }) => Step { goal, check: check.filter(|check| !check.trim().is_empty()) },
+        })
+        .collect();
+    if !(1..=MOST_STEPS).contains(&steps.len()) || steps.iter().any(|step| step.goal.trim().is_empty()) {
+        return Err(format!("Invalid arguments: give 1 to {MOST_STEPS} steps, each with a goal."));
+    }
+    Ok(Event::Planned { call: call.id, from: state.step.min(state.plan.len()), steps })
+}
+
+fn parse<T: DeserializeOwned>(arguments: Map<String, Value>) -> Result<T, String> {
+    serde_path_to_error::deserialize(Value::Object(arguments)).map_err(|error| format!("Invalid arguments: {error}."))
+}

@@ -1,0 +1,82 @@
+//! What the driver should do next, as the state says.
+
+use crate::state::{OpenCall, Phase, Progress};
+use crate::{Access, Call, Check, Effect, Run, State, Tree, verify};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Intent<'a> {
+    /// Make the workspace. Only the first retrieval and the first request go ahead of it.
+    Open,
+    Retrieve { query: &'a str, max_tokens: usize, first: bool },
+    Compact,
+    Ask { max_output: usize },
+    Prepare(&'a Call),
+    /// Either consecutive reads, to run together, or one call with an effect.
+    Perform(Vec<Job<'a>>),
+    Check { call: &'a Call, check: &'a Check, on_start: bool },
+    /// The call was interrupted. Look at what became of the workspace since `tree`.
+    Examine { call: &'a Call, effect: &'a Effect, tree: &'a Tree },
+    /// Capture the tree and choose its checks. Those of an unchanged tree are wanted only if `always`.
+    Inspect { last_step: bool, always: bool },
+    Restore(&'a Tree),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Job<'a> {
+    pub call: &'a Call,
+    pub effect: &'a Effect,
+}
+
+/// `None` once the task has ended.
+pub fn pending(state: &State) -> Option<Intent<'_>> {
+    if let Some(restoring) = &state.restoring {
+        return Some(Intent::Restore(&restoring.to));
+    }
+    if state.end.is_some() {
+        return None;
+    }
+    if state.replied && state.project.is_none() {
+        return Some(Intent::Open);
+    }
+    if let Some(first) = state.calls.front() {
+        return for_calls(state, first);
+    }
+    Some(match &state.phase {
+        Phase::Retrieve { query } => {
+            // Later retrievals add to what the model already has, so they take less.
+            let max_tokens = if state.replied { state.result_tokens() / 2 } else { state.result_tokens() };
+            Intent::Retrieve { query, max_tokens, first: !state.replied }
+        }
+        Phase::Think if state.needs_compaction() => Intent::Compact,
+        Phase::Think => Intent::Ask { max_output: state.reply_tokens()? },
+        Phase::Concluded | Phase::Verify => {
+            Intent::Inspect { last_step: state.on_last_step(), always: verify::needs_checks_unchanged(state) }
+        }
+    })
+}
+
+fn for_calls<'a>(state: &'a State, first: &'a OpenCall) -> Option<Intent<'a>> {
+    let call = &first.call;
+    Some(match &first.progress {
+        Progress::Started { effect: Effect::Check, .. } => {
+            let (index, run) = first.check?;
+            let check = state.verification.as_ref()?.inspection.checks.get(index)?;
+            Intent::Check { call, check, on_start: run == Run::Start }
+        }
+        Progress::Started { effect, interrupted: true } if *effect != Effect::Read => {
+            Intent::Examine { call, effect, tree: &first.tree }
+        }
+        Progress::Started { .. } => Intent::Perform(
+            (state.calls.iter())
+                .map_while(|open| match &open.progress {
+                    Progress::Started { effect, .. } => Some(Job { call: &open.call, effect }),
+                    _ => None,
+                })
+                .collect(),
+        ),
+        _ => {
+            debug_assert_eq!(state.access(&call.name), Some(Access::Change));
+            Intent::Prepare(call)
+        }
+    })
+}

@@ -1,0 +1,214 @@
+//! A task's state: the little that the next decision needs. The conversation is kept apart, in its own view.
+
+mod apply;
+mod seen;
+
+use std::collections::{BTreeMap, VecDeque};
+
+pub(crate) use self::seen::Seen;
+use crate::room::Room;
+use crate::verify::Verification;
+use crate::{
+    Access, Call, CallId, CallResult, Effect, End, Event, Outcome, Question, Reason, Report, Run, Setup, Stage, Step,
+    Terms, Tree, Usage,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct State {
+    pub setup: Setup,
+    pub terms: Terms,
+    /// `None` while the task runs, and after a crash.
+    pub end: Option<End>,
+    pub tree: Tree,
+    /// Empty while the request is its own single step.
+    pub plan: Vec<Step>,
+    pub step: usize,
+    /// The model's last reply that made no call.
+    pub answer: String,
+    pub usage: Usage,
+    /// `None` until the workspace exists.
+    pub project: Option<String>,
+    pub merged: Option<Tree>,
+    pub discarded: bool,
+
+    pub(crate) phase: Phase,
+    pub(crate) replied: bool,
+    pub(crate) cancelling: bool,
+    pub(crate) restoring: Option<Restoring>,
+    /// Each tool's access, and the digest of its definition.
+    pub(crate) tools: BTreeMap<String, (Access, String)>,
+    pub(crate) calls: VecDeque<OpenCall>,
+    pub(crate) next_call: u64,
+    pub(crate) seen: Seen,
+    pub(crate) room: Room,
+    pub(crate) attempt: Attempt,
+    pub(crate) verification: Option<Verification>,
+    /// What each check's command gives on the start tree.
+    pub(crate) baseline: BTreeMap<String, Report>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Phase {
+    Retrieve { query: String },
+    /// The model's turn, once the open calls have their results.
+    Think,
+    /// The model has ended the step.
+    Concluded,
+    Verify,
+}
+
+/// What starts afresh with each step and each new instruction.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Attempt {
+    pub from: Tree,
+    pub calls: usize,
+    pub calls_at_stock: usize,
+    /// Fingerprints of the latest calls, each with the tree that it ran on.
+    pub recent: VecDeque<u64>,
+    /// The most often that a call of the last reply has been made.
+    pub repeats: usize,
+    pub told_of_repeats: bool,
+    pub rounds: usize,
+    /// The tree that last failed its checks, and how much it broke.
+    pub failed: Option<(Tree, usize)>,
+    /// How often in a row the tree changed while it was being verified.
+    pub unsettled: usize,
+    pub rolled_back: bool,
+    pub own_test_failed: bool,
+}
+
+impl Attempt {
+    fn from(tree: &Tree) -> Self {
+        Self {
+            from: tree.clone(),
+            calls: 0,
+            calls_at_stock: 0,
+            recent: VecDeque::new(),
+            repeats: 0,
+            told_of_repeats: false,
+            rounds: 0,
+            failed: None,
+            unsettled: 0,
+            rolled_back: false,
+            own_test_failed: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Restoring {
+    pub to: Tree,
+    /// The snapshot that a person named; `None` in a roll-back.
+    pub number: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct OpenCall {
+    pub call: Call,
+    /// Which check this is, if the verify stage made the call.
+    pub check: Option<(usize, Run)>,
+    pub progress: Progress,
+    /// The tree on which it started, or would.
+    pub tree: Tree,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Progress {
+    New,
+    Asked(Question),
+    Approved { digest: String },
+    Started { effect: Effect, interrupted: bool },
+    /// Its result is known and only remains to be recorded.
+    Answered(CallResult),
+}
+
+impl State {
+    /// The state after a journal's first event, which must be [`Event::Started`].
+    pub fn begin(event: &Event) -> Option<Self> {
+        let Event::Started { setup, terms, .. } = event else { return None };
+        Some(Self {
+            setup: setup.clone(),
+            terms: terms.clone(),
+            end: None,
+            tree: Tree::start(),
+            plan: Vec::new(),
+            step: 0,
+            answer: String::new(),
+            usage: Usage::default(),
+            project: None,
+            merged: None,
+            discarded: false,
+            phase: Phase::Think,
+            replied: false,
+            cancelling: false,
+            restoring: None,
+            tools: BTreeMap::new(),
+            calls: VecDeque::new(),
+            next_call: 1,
+            seen: Seen::default(),
+            room: Room::default(),
+            attempt: Attempt::from(&Tree::start()),
+            verification: None,
+            baseline: BTreeMap::new(),
+        })
+    }
+
+    pub fn stage(&self) -> Stage {
+        match &self.phase {
+            _ if self.reason().is_some() => Stage::Review,
+            _ if !self.replied => Stage::Plan,
+            _ if self.restoring.is_some() => Stage::Reflect,
+            Phase::Retrieve { .. } => Stage::Retrieve,
+            Phase::Think if self.attempt.rounds > 0 => Stage::Reflect,
+            Phase::Think => Stage::Execute,
+            Phase::Concluded | Phase::Verify => Stage::Verify,
+        }
+    }
+
+    pub fn reason(&self) -> Option<Reason> {
+        self.end.as_ref()?.reason
+    }
+
+    /// What a call of this task waits to hear.
+    pub fn question(&self) -> Option<(CallId, &Question)> {
+        self.calls.iter().find_map(|open| match &open.progress {
+            Progress::Asked(question) => Some((open.call.id, question)),
+            _ => None,
+        })
+    }
+
+    /// A call that has no result yet.
+    pub fn open_call(&self, id: CallId) -> Option<&Call> {
+        self.open(id).map(|open| &open.call)
+    }
+
+    /// The most that one result or one retrieval may hold.
+    pub fn result_tokens(&self) -> usize {
+        (self.window() / 4).min(8_000)
+    }
+
+    pub fn window(&self) -> usize {
+        self.terms.window.min(self.room.learned_window.unwrap_or(usize::MAX))
+    }
+
+    pub(crate) fn open(&self, id: CallId) -> Option<&OpenCall> {
+        self.calls.iter().find(|open| open.call.id == id)
+    }
+
+    pub(crate) fn access(&self, tool: &str) -> Option<Access> {
+        self.tools.get(tool).map(|(access, _)| *access)
+    }
+
+    pub(crate) fn on_last_step(&self) -> bool {
+        self.step + 1 >= self.plan.len()
+    }
+
+    pub(crate) fn ended(&self, outcome: Outcome, detail: impl Into<String>) -> Event {
+        Event::Ended { end: End { outcome, reason: None, detail: detail.into(), tree: self.tree.clone() } }
+    }
+
+    pub(crate) fn paused(&self, reason: Reason, detail: impl Into<String>) -> Event {
+        let (outcome, tree) = (Outcome::Paused, self.tree.clone());
+        Event::Ended { end: End { outcome, reason: Some(reason), detail: detail.into(), tree } }
+    }
+}

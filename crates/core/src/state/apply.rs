@@ -1,0 +1,245 @@
+//! Records each event in the state. There is no policy here, so opening an old journal decides nothing again.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use super::{Attempt, OpenCall, Phase, Progress, Restoring, Seen, State};
+use crate::verify::Verification;
+use crate::{
+    Access, Call, CallId, CallResult, Choice, Effect, Event, Failure, Finding, Note, Outcome, Question, Run, Tool, prompt,
+};
+
+const RECENT_CALLS: usize = 256;
+const LONGEST_QUERY: usize = 16_384;
+
+impl State {
+    pub fn apply(&mut self, event: &Event) {
+        if let Some(spent) = event.spent() {
+            self.usage += spent.usage;
+        }
+        self.room.apply(event, self.terms.budget);
+        match event {
+            Event::Configured { terms } => {
+                if (&terms.model, terms.window) != (&self.terms.model, self.terms.window) {
+                    self.room.learned_window = None;
+                }
+                self.terms = terms.clone();
+            }
+            Event::Framed { tools, .. } => self.tools = tools.iter().map(definition).collect(),
+            Event::Opened { project } => self.project = Some(project.clone()),
+            Event::Resumed { .. } => self.resumed(),
+            Event::Said { text, .. } => self.said(text),
+            Event::Retrieved { spans, .. } => {
+                spans.iter().for_each(|span| self.seen.read(span));
+                self.phase = Phase::Think;
+            }
+            Event::Replied { text, calls, .. } => {
+                self.replied = true;
+                calls.iter().for_each(|call| self.queue(call, None));
+                if calls.is_empty() {
+                    self.answer = text.clone();
+                    self.phase = Phase::Concluded;
+                }
+            }
+            Event::Noted { note, .. } => self.noted(*note),
+            Event::Planned { call, from, steps } => {
+                self.plan.truncate(*from);
+                self.plan.extend(steps.iter().cloned());
+                self.step = *from;
+                self.progress(*call, Progress::Answered(CallResult::ok(prompt::planned(&self.plan, self.step))));
+                self.retrieve_for_step();
+            }
+            Event::StepStarted { index, .. } => {
+                self.step = *index;
+                self.attempt = Attempt { own_test_failed: self.attempt.own_test_failed, ..Attempt::from(&self.tree) };
+                self.verification = None;
+                self.retrieve_for_step();
+            }
+            Event::Asked { call, question } => self.progress(*call, Progress::Asked(question.clone())),
+            Event::Approved { call, digest, rules, .. } => {
+                self.terms.policy.rules.allow.extend(rules.iter().cloned());
+                self.progress(*call, Progress::Approved { digest: digest.clone() });
+            }
+            Event::Declined { call, why, .. } => {
+                let result = CallResult::failed(Failure::Denied, prompt::declined(why.as_deref()));
+                self.progress(*call, Progress::Answered(result));
+            }
+            Event::CallStarted { call, effect, .. } => {
+                self.progress(*call, Progress::Started { effect: effect.clone(), interrupted: false });
+            }
+            Event::Unstarted { call } => self.progress(*call, Progress::New),
+            Event::CallFinished { call, result } => self.finished(*call, result),
+            Event::Snapshot { tree, .. } => self.tree = tree.clone(),
+            Event::Inspected { inspection } => {
+                if self.verification.as_ref().is_none_or(|known| known.inspection != *inspection) {
+                    self.verification = Some(Verification::new(inspection));
+                }
+                self.attempt.unsettled = if self.phase == Phase::Verify { self.attempt.unsettled + 1 } else { 0 };
+                self.phase = Phase::Verify;
+            }
+            Event::CheckQueued { call, index, run } => self.queue(call, Some((*index, *run))),
+            Event::Reflected { choice, text, broken } => {
+                self.attempt.rounds += 1;
+                self.attempt.failed = Some((self.tree.clone(), *broken));
+                if *choice == Choice::RollBack {
+                    self.restoring = Some(Restoring { to: self.attempt.from.clone(), number: None });
+                }
+                self.retrieve(text);
+            }
+            Event::Undoing { number, tree, .. } => {
+                self.restoring = Some(Restoring { to: tree.clone(), number: Some(*number) });
+            }
+            Event::Restored { tree, .. } => {
+                self.tree = tree.clone();
+                match self.restoring.take() {
+                    Some(Restoring { number: None, .. }) => self.attempt.rolled_back = true,
+                    _ => self.attempt = Attempt::from(tree),
+                }
+            }
+            Event::NotRestored { .. } => self.restoring = None,
+            Event::Compacted { .. } => {
+                self.seen = Seen::default();
+                self.attempt.recent.clear();
+            }
+            Event::Cancelling { .. } => {
+                self.resumed();
+                self.cancelling = true;
+            }
+            Event::Ended { end } => {
+                if end.outcome.is_success() {
+                    self.step = self.plan.len();
+                }
+                self.cancelling = false;
+                self.end = Some(end.clone());
+            }
+            Event::Merged { tree, .. } => self.merged = Some(tree.clone()),
+            Event::Discarded { .. } => self.discarded = true,
+            Event::Started { .. }
+            | Event::Instructed { .. }
+            | Event::Spent { .. }
+            | Event::Warned { .. }
+            | Event::Overflowed { .. } => {}
+        }
+    }
+
+    fn resumed(&mut self) {
+        for open in &mut self.calls {
+            match &mut open.progress {
+                Progress::Started { interrupted, .. } => *interrupted = true,
+                // The terms or the file may have changed since, so it is judged anew.
+                Progress::Asked(Question::Approval { .. }) => open.progress = Progress::New,
+                _ => {}
+            }
+        }
+        let Some(end) = self.end.take() else { return };
+        if end.outcome == Outcome::Failed {
+            (self.attempt.rounds, self.attempt.failed, self.attempt.rolled_back) = (0, None, false);
+        }
+        if end.reason == Some(crate::Reason::Loop) {
+            self.attempt.recent.clear();
+            (self.attempt.repeats, self.attempt.told_of_repeats) = (0, false);
+        }
+        // A person may have mended the environment, so only a pass still stands.
+        if self.phase == Phase::Verify && self.calls.is_empty() {
+            self.phase = Phase::Concluded;
+            if end.outcome != Outcome::Verified {
+                self.verification = None;
+                self.baseline.clear();
+            }
+        }
+    }
+
+    fn said(&mut self, text: &str) {
+        for open in &mut self.calls {
+            if matches!(open.progress, Progress::Asked(Question::Open { .. })) {
+                open.progress = Progress::Answered(CallResult::ok(prompt::ANSWER_FOLLOWS));
+            }
+        }
+        self.attempt = Attempt::from(&self.tree);
+        self.retrieve(text);
+    }
+
+    fn noted(&mut self, note: Note) {
+        match note {
+            Note::Repeating => (self.attempt.repeats, self.attempt.told_of_repeats) = (0, true),
+            Note::TakeStock => self.attempt.calls_at_stock = self.attempt.calls,
+            Note::GoOn => self.phase = Phase::Think,
+            Note::Budget => {}
+        }
+    }
+
+    fn retrieve(&mut self, query: &str) {
+        self.phase = Phase::Retrieve { query: query[..query.floor_char_boundary(LONGEST_QUERY)].to_owned() };
+    }
+
+    fn retrieve_for_step(&mut self) {
+        let goal = self.plan.get(self.step).map(|step| step.goal.clone()).unwrap_or_default();
+        self.retrieve(&goal);
+    }
+
+    fn queue(&mut self, call: &Call, check: Option<(usize, Run)>) {
+        self.next_call = call.id.0 + 1;
+        self.calls.push_back(OpenCall { call: call.clone(), check, progress: Progress::New, tree: self.tree.clone() });
+    }
+
+    fn progress(&mut self, id: CallId, progress: Progress) {
+        if let Some(open) = self.calls.iter_mut().find(|open| open.call.id == id) {
+            open.progress = progress;
+            open.tree = self.tree.clone();
+        }
+    }
+
+    fn finished(&mut self, id: CallId, result: &CallResult) {
+        let at = self.calls.iter().position(|open| open.call.id == id);
+        let Some(open) = at.and_then(|at| self.calls.remove(at)) else { return };
+        if let Some((index, run)) = open.check {
+            if let Some(Finding::Check(report)) = &result.finding {
+                self.checked(index, run, report, &result.text);
+            }
+            return;
+        }
+        self.room.add(&result.text);
+        if let Some(Finding::Read(span)) = &result.finding {
+            self.seen.read(span);
+        }
+        match &open.progress {
+            Progress::Started { effect: Effect::Change(change), .. } if result.failure.is_none() => {
+                self.seen.changed(change);
+            }
+            Progress::Started { effect: Effect::Command { network, background, test }, .. } => {
+                if *test && !background {
+                    self.attempt.own_test_failed = result.finding != Some(Finding::Exit(0));
+                }
+                // What it installed is in no tree, yet may change what the same commands do.
+                if *network && result.finding == Some(Finding::Exit(0)) {
+                    let own = fingerprint(&open);
+                    self.attempt.recent.retain(|other| *other == own);
+                    self.verification = None;
+                }
+            }
+            _ => {}
+        }
+        self.count(&open);
+    }
+
+    fn count(&mut self, open: &OpenCall) {
+        self.attempt.calls += 1;
+        if self.access(&open.call.name) == Some(Access::Poll) {
+            return;
+        }
+        let (own, attempt) = (fingerprint(open), &mut self.attempt);
+        if attempt.recent.len() == RECENT_CALLS {
+            attempt.recent.pop_front();
+        }
+        attempt.recent.push_back(own);
+        attempt.repeats = attempt.repeats.max(attempt.recent.iter().filter(|other| **other == own).count());
+    }
+}
+
+fn fingerprint(open: &OpenCall) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((&open.call.name, open.call.canonical(), &open.tree))
+}
+
+fn definition(tool: &Tool) -> (String, (Access, String)) {
+    let text = format!("{}\n{}", tool.description, tool.schema);
+    (tool.name.clone(), (tool.access, capstan_text::digest(text.as_bytes())))
+}

@@ -1,0 +1,173 @@
+//! What describes a task as a whole: its set-up, its terms, its plan, its cost and its end.
+
+use std::fmt;
+use std::ops::AddAssign;
+use std::path::PathBuf;
+
+use capstan_policy::Policy;
+use serde::{Deserialize, Serialize};
+
+/// What is fixed when a task starts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub checkout: PathBuf,
+    pub workspace: PathBuf,
+    pub in_place: bool,
+    /// The checks that the user gave. They replace the detected ones.
+    pub checks: Vec<String>,
+}
+
+/// The options that a task remembers for `resume`. Settings files are read anew instead.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    pub model: Option<String>,
+    pub base_url: Option<String>,
+    pub tool_calls: Option<String>,
+    pub context_window: Option<usize>,
+    pub budget: Option<u64>,
+    pub context: Option<String>,
+    pub auto: bool,
+    pub read_only: bool,
+    pub no_sandbox: bool,
+}
+
+/// What is in force now. It may change whenever the task is resumed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    pub options: Options,
+    pub model: String,
+    pub window: usize,
+    pub budget: u64,
+    pub policy: Policy,
+}
+
+/// An image that came with a person's words.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    pub media_type: String,
+    pub base64: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub goal: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+}
+
+/// Names the task's changes by their content.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Tree(pub String);
+
+impl Tree {
+    pub fn start() -> Self {
+        Self("start".into())
+    }
+
+    pub fn is_start(&self) -> bool {
+        self.0 == "start"
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Plan,
+    Retrieve,
+    Execute,
+    Verify,
+    Reflect,
+    Review,
+    Compact,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Includes `cached`.
+    pub input: u64,
+    pub cached: u64,
+    pub output: u64,
+}
+
+impl Usage {
+    /// What counts against a budget: cached input counts a tenth.
+    pub fn cost(self) -> u64 {
+        self.input.saturating_sub(self.cached).saturating_add(self.cached.div_ceil(10)).saturating_add(self.output)
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.cached = self.cached.saturating_add(other.cached);
+        self.output = self.output.saturating_add(other.output);
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spent {
+    pub model: String,
+    pub stage: Stage,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Verified,
+    Accepted,
+    Answered,
+    Failed,
+    Paused,
+    Cancelled,
+}
+
+impl Outcome {
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Verified | Self::Accepted | Self::Answered)
+    }
+}
+
+/// Why a task needs a person.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Approval,
+    Question,
+    Budget,
+    Loop,
+    Environment,
+    Review,
+    Preexisting,
+}
+
+impl Reason {
+    /// Whether the work is finished but for a person's verdict on it.
+    pub fn awaits_verdict(self) -> bool {
+        matches!(self, Self::Environment | Self::Review | Self::Preexisting)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct End {
+    pub outcome: Outcome,
+    pub reason: Option<Reason>,
+    /// Capstan's own account, never the model's.
+    pub detail: String,
+    /// The tree that this end speaks of.
+    pub tree: Tree,
+}
+
+/// These show under the names that they have in JSON.
+macro_rules! display_as_serialized {
+    ($($name:ty),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(formatter)
+            }
+        }
+    )*};
+}
+display_as_serialized!(Stage, Outcome, Reason, crate::Failure, crate::Decision);
