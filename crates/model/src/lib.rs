@@ -1,1 +1,29 @@
-//! Provider wire formats, retries and rate limits.
+//! Asks language models: provider wire formats, retries and rate limits. It knows nothing of tasks.
+//!
+//! [`Model::ask`] returns a whole reply or a [`Failure`]. Part of a call never leaves this crate.
+
+mod attempt;
+mod conversation;
+mod discover;
+mod endpoint;
+mod error;
+mod events;
+mod fault;
+mod http;
+mod key;
+mod lower;
+mod message;
+mod model;
+mod provider;
+mod queue;
+mod repetition;
+mod replay;
+mod retry;
+mod wire;
+mod written;
+
+pub use conversation::Conversation;
+pub use endpoint::{Endpoint, ToolCalls};
+pub use error::{Failure, SetupError};
+pub use message::{Call, Image, Message, Progress, Reply, ToolDefinition, Usage};
+pub use model::Model;

@@ -1,0 +1,166 @@
+//! A conversation as the bytes of a request, so that each request extends the last and costs one copy.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use capstan_text::{digest, tokens};
+use serde_json::Value;
+
+use crate::replay::{self, Part};
+use crate::wire::{Input, Wire};
+use crate::written::{self, wording};
+use crate::{Call, Message, ToolCalls, ToolDefinition, lower};
+
+/// Providers charge about this much for a screenshot.
+const IMAGE_TOKENS: usize = 1_600;
+const TOKENS_PER_MESSAGE: usize = 4;
+
+/// Made by [`Model::conversation`](crate::Model::conversation), and good only for that model.
+#[derive(Clone)]
+pub struct Conversation {
+    wire: Arc<dyn Wire>,
+    pub(crate) mode: ToolCalls,
+    pub(crate) tools: Vec<ToolDefinition>,
+    set_aside: Vec<(String, String)>,
+    /// The request up to the end of the last reply, with the list of messages left open.
+    settled: Vec<u8>,
+    /// Names the model and, where reasoning is bound to what came before it, all of `settled`.
+    origin: String,
+    /// What has been said since the last reply. Most formats want it in one message, so it settles together.
+    inputs: Vec<Input>,
+    encoded_inputs: OnceLock<Vec<u8>>,
+    /// The provider's ids for the calls of the last reply, by ours.
+    their_ids: BTreeMap<String, String>,
+    /// An estimate of the whole prompt.
+    pub(crate) tokens: usize,
+}
+
+impl Conversation {
+    pub(crate) fn new(
+        model: &str,
+        wire: Arc<dyn Wire>,
+        mode: ToolCalls,
+        system: &str,
+        tools: &[ToolDefinition],
+    ) -> Self {
+        let (tools, set_aside) = lower::tools(tools, mode, wire.as_ref());
+        let mode = if tools.is_empty() { ToolCalls::Native } else { mode };
+        let (system, native, reply_schema) = match mode {
+            ToolCalls::Native => (system.into(), tools.as_slice(), None),
+            ToolCalls::Text => (wording::text_system(system, &tools), &[][..], None),
+            ToolCalls::Schema => (wording::schema_system(system, &tools), &[][..], Some(wording::reply_schema(&tools))),
+        };
+        let tokens = tokens::estimate(&system) + tokens::estimate(&serde_json::to_string(native).unwrap_or_default());
+        let opening = wire.opening(&system, native, reply_schema).to_string();
+        let settled = opening.strip_suffix("]}").unwrap_or(&opening).as_bytes().to_vec();
+        let origin = if wire.binds_reasoning() { chained(model, &settled) } else { model.into() };
+        let (inputs, encoded_inputs, their_ids) = Default::default();
+        Conversation { wire, mode, tools, set_aside, settled, origin, inputs, encoded_inputs, their_ids, tokens }
+    }
+
+    pub fn push(&mut self, message: &Message) {
+        self.tokens += TOKENS_PER_MESSAGE;
+        let input = match message {
+            Message::Assistant { text, calls, replay } => return self.push_reply(text, calls, replay.as_deref()),
+            Message::User { text, images } => {
+                self.tokens += tokens::estimate(text) + images.len() * IMAGE_TOKENS;
+                Input::User { text: text.clone(), images: images.clone() }
+            }
+            Message::Result { id, name, text, failed } => {
+                self.tokens += tokens::estimate(text);
+                let theirs = self.their_ids.get(id);
+                let id = theirs.unwrap_or(id).clone();
+                Input::Result { id, theirs: theirs.is_some(), name: name.clone(), text: text.clone(), failed: *failed }
+            }
+        };
+        self.inputs.push(input);
+        self.encoded_inputs.take();
+    }
+
+    /// The tools that the model is not offered, each with the reason.
+    pub fn set_aside(&self) -> &[(String, String)] {
+        &self.set_aside
+    }
+
+    fn push_reply(&mut self, text: &str, calls: &[Call], replay: Option<&str>) {
+        self.tokens +=
+            tokens::estimate(text) + calls.iter().map(|call| tokens::estimate(&call.arguments)).sum::<usize>();
+        let blocks = replay::unpack(replay, || self.origin());
+        let written = written::render(self.mode, text, calls);
+        let mut parts = match &written {
+            Some(text) => replay::weave(text, &[], &blocks),
+            None => replay::weave(text, calls, &blocks),
+        };
+        if parts.iter().all(|part| matches!(part, Part::Opaque(_))) {
+            parts = vec![Part::Text(wording::EMPTY_REPLY, None)];
+        }
+        let ids = parts.iter().filter_map(|part| match part {
+            Part::Call { call, id, .. } if *id != call.id => Some((call.id.clone(), id.to_string())),
+            _ => None,
+        });
+        self.their_ids = ids.collect();
+        let inputs = self.encoded_inputs.take().unwrap_or_else(|| self.encode(&self.inputs));
+        self.inputs.clear();
+        let start = self.settled.len();
+        extend_list(&mut self.settled, &inputs);
+        extend_list(&mut self.settled, &items(&self.wire.assistant(&parts)));
+        if self.wire.binds_reasoning() {
+            self.origin = chained(&self.origin, &self.settled[start..]);
+        }
+    }
+
+    /// What the next reply's reasoning belongs to.
+    pub(crate) fn origin(&self) -> String {
+        if self.wire.binds_reasoning() { chained(&self.origin, self.encoded_inputs()) } else { self.origin.clone() }
+    }
+
+    pub(crate) fn binds_reasoning(&self) -> bool {
+        self.wire.binds_reasoning()
+    }
+
+    /// The whole request. A `note` ends the conversation for this request only.
+    pub(crate) fn body(&self, note: Option<&str>, closing: &Value) -> Vec<u8> {
+        let noted = note.map(|note| {
+            let note = Input::User { text: note.into(), images: Vec::new() };
+            self.encode(&[self.inputs.as_slice(), &[note]].concat())
+        });
+        let (inputs, closing) = (noted.as_deref().unwrap_or_else(|| self.encoded_inputs()), closing.to_string());
+        let mut body = Vec::with_capacity(self.settled.len() + inputs.len() + closing.len() + 2);
+        body.extend_from_slice(&self.settled);
+        extend_list(&mut body, inputs);
+        body.extend_from_slice(b"],");
+        body.extend_from_slice(&closing.as_bytes()[1..]);
+        body
+    }
+
+    fn encoded_inputs(&self) -> &[u8] {
+        self.encoded_inputs.get_or_init(|| self.encode(&self.inputs))
+    }
+
+    fn encode(&self, inputs: &[Input]) -> Vec<u8> {
+        match self.mode {
+            _ if inputs.is_empty() => Vec::new(),
+            ToolCalls::Native => items(&self.wire.inputs(inputs)),
+            mode => items(&self.wire.inputs(&[written::as_one_message(mode, inputs)])),
+        }
+    }
+}
+
+fn chained(before: &str, bytes: &[u8]) -> String {
+    digest(format!("{before} {}", digest(bytes)).as_bytes())
+}
+
+/// The JSON of a list, without its brackets.
+fn items(values: &[Value]) -> Vec<u8> {
+    let mut json = serde_json::to_vec(values).unwrap_or_default();
+    json.pop();
+    json.drain(..json.len().min(1));
+    json
+}
+
+fn extend_list(list: &mut Vec<u8>, items: &[u8]) {
+    if !items.is_empty() && list.last() != Some(&b'[') {
+        list.push(b',');
+    }
+    list.extend_from_slice(items);
+}
