@@ -34,9 +34,13 @@ pub enum Error {
         .0.join(", ")
     )]
     Conflict(Vec<String>),
-    #[error("cannot commit the task's changes alone: {0}; nothing was changed\n hint: merge without --commit, then commit by hand")]
+    #[error(
+        "cannot commit the task's changes alone: {0}; nothing was changed\n hint: merge without --commit, then commit by hand"
+    )]
     CannotCommit(String),
-    #[error("the files are merged but not committed: {0}\n hint: put that right, then merge with --commit again or commit by hand")]
+    #[error(
+        "the files are merged but not committed: {0}\n hint: put that right, then merge with --commit again or commit by hand"
+    )]
     NotCommitted(String),
 }
 

@@ -53,7 +53,11 @@ impl Git {
     }
 
     /// Like [`Self::run`], while `input` writes standard input.
-    pub fn feed(&self, arguments: &[impl AsRef<OsStr>], input: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Vec<u8>> {
+    pub fn feed(
+        &self,
+        arguments: &[impl AsRef<OsStr>],
+        input: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<Vec<u8>> {
         let (output, fed) = self.spawn(arguments, input)?;
         match fed {
             // A broken pipe only means that git gave up, and its own message says why.
@@ -78,7 +82,11 @@ impl Git {
         }
     }
 
-    fn spawn(&self, arguments: &[impl AsRef<OsStr>], input: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<(Output, Result<()>)> {
+    fn spawn(
+        &self,
+        arguments: &[impl AsRef<OsStr>],
+        input: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<(Output, Result<()>)> {
         let mut child = self.command().args(arguments).spawn().map_err(Error::NoGit)?;
         let stdin = child.stdin.take();
         std::thread::scope(|scope| {

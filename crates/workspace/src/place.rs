@@ -4,6 +4,9 @@ use std::path::PathBuf;
 
 use capstan_text::DenyList;
 
+use crate::error::{Error, Result};
+use crate::walk::Bounds;
+
 #[derive(Clone, Debug)]
 pub struct Place {
     /// The absolute folder of all of Capstan's state.
@@ -28,5 +31,24 @@ impl Place {
 
     pub fn branch(&self) -> Option<String> {
         (!self.in_place).then(|| format!("capstan/{}", self.task))
+    }
+
+    /// The name becomes a folder that `discard` removes, and part of a branch.
+    pub(crate) fn check(&self) -> Result<()> {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+        if self.task.is_empty() || !self.task.bytes().all(is_plain) {
+            return Err(Error::BadTask(self.task.clone()));
+        }
+        Ok(())
+    }
+
+    /// The same for the checkout and a worktree, so that no task can write to Capstan's state through a merge.
+    pub(crate) fn bounds(&self) -> Bounds {
+        let home = self.home.canonicalize().unwrap_or_else(|_| self.home.clone());
+        let state = match home.strip_prefix(&self.checkout) {
+            Ok(inside) if inside.as_os_str().is_empty() => vec!["tasks".as_ref(), "snapshots".as_ref()],
+            inside => inside.into_iter().collect(),
+        };
+        Bounds { deny: Some(self.deny.clone()), state: state.into_iter().map(Into::into).collect() }
     }
 }

@@ -32,7 +32,9 @@ impl Scope {
             Some(excludes) => Self { repository: path.clone(), ..Self::default() }.with(path, excludes),
             None => Self { ignored, ..self.clone() },
         };
-        if !scope.ignored && let Some(patterns) = folder.read_small(IGNORE_FILE) {
+        if !scope.ignored
+            && let Some(patterns) = folder.read_small(IGNORE_FILE)
+        {
             scope = scope.with(path, &patterns);
         }
         scope
@@ -48,10 +50,15 @@ impl Scope {
     fn with(mut self, base: &Rel, patterns: &[u8]) -> Self {
         let mut builder = GitignoreBuilder::new(".");
         // Line by line, so that a comment in another encoding spoils nothing. Git skips a bad pattern too.
-        for line in patterns.split(|&byte| byte == b'\n').filter_map(|line| capstan_text::decode(".gitignore", line, None).ok()) {
+        for line in
+            patterns.split(|&byte| byte == b'\n').filter_map(|line| capstan_text::decode(".gitignore", line, None).ok())
+        {
             let _ = builder.add_line(None, &line.text);
         }
-        if !patterns.is_empty() && let Ok(matcher) = builder.build() && !matcher.is_empty() {
+        if !patterns.is_empty()
+            && let Ok(matcher) = builder.build()
+            && !matcher.is_empty()
+        {
             self.layers.push(Arc::new((base.clone(), matcher)));
         }
         self

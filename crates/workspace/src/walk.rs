@@ -42,15 +42,19 @@ pub(crate) trait Visitor {
 pub(crate) struct Bounds {
     pub deny: Option<DenyList>,
     /// Capstan's state, when it lies in the checkout.
-    pub home: Option<Rel>,
+    pub state: Vec<Rel>,
 }
 
 impl Bounds {
+    pub fn allows(&self, file: &Rel) -> bool {
+        !self.bars(file, false) && !file.parents().any(|folder| self.bars(&folder, true))
+    }
+
     /// For a path whose folders have been asked about already.
     pub fn bars(&self, path: &Rel, is_dir: bool) -> bool {
         is_git(path.name())
             || path.0.starts_with(STAGING.as_bytes())
-            || self.home.as_ref() == Some(path)
+            || self.state.contains(path)
             || self.deny.as_ref().is_some_and(|deny| deny.matches(path.path(), is_dir))
     }
 }

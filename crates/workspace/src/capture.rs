@@ -1,0 +1,103 @@
+//! Turns what has changed in the workspace into a tree, by who changed it.
+
+use crate::apply::Write;
+use crate::content::{State, id_of};
+use crate::error::{Error, Result};
+use crate::live::Live;
+use crate::path::Rel;
+use crate::store::{Note, encode};
+use crate::three_way;
+use crate::tree::{Edit, Edits, Tree};
+use crate::workspace::Workspace;
+
+/// Who made whatever has changed since the last capture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum By {
+    Task,
+    /// A person, between the task's calls. In a worktree that joins the tree; in place it stays theirs.
+    Others,
+    /// In a worktree it is put back, so that the tree is what was checked; in place it counts as the user's.
+    Check,
+}
+
+impl Workspace {
+    /// Durable before it returns.
+    pub fn capture(&mut self, by: By) -> Result<Tree> {
+        self.with_live(|this, live| {
+            this.scan(live, by == By::Check)?;
+            if by == By::Check && !this.place.in_place {
+                let changed: Vec<Rel> = live.pending.keys().cloned().collect();
+                this.put_back(live, changed)?;
+            }
+            this.record(live, by)
+        })
+    }
+
+    pub(crate) fn scan(&self, live: &mut Live, everything: bool) -> Result<()> {
+        live.scan(&self.store, &self.edits, everything)?;
+        let hollow = std::mem::take(&mut live.hollow);
+        self.put_back(live, hollow)
+    }
+
+    fn put_back(&self, live: &mut Live, paths: Vec<Rel>) -> Result<()> {
+        let write = |path: Rel| Some(Write { from: live.state(&path), to: *live.pending.get(&path)?, path });
+        let writes: Vec<Write> = paths.into_iter().filter_map(write).filter(|write| write.from != write.to).collect();
+        match if writes.is_empty() { Ok(()) } else { self.write(live, &writes) } {
+            // Something is still writing there. The changes stay, and the new tree says so.
+            Err(Error::Conflict(_)) => Ok(()),
+            result => result,
+        }
+    }
+
+    /// Takes what is pending into a new tree.
+    pub(crate) fn record(&mut self, live: &mut Live, by: By) -> Result<Tree> {
+        let is_users = self.place.in_place && by != By::Task;
+        let changed: Vec<_> = live
+            .pending
+            .iter()
+            .map(|(path, was)| (path, *was, live.state(path)))
+            .filter(|(_, was, now)| was != now)
+            .collect();
+        let shunned = if is_users { live.newly_ignored.as_slice() } else { &[] };
+        if !changed.is_empty() || !shunned.is_empty() {
+            let edits = self.edits_with(&changed, is_users)?;
+            shunned.iter().try_for_each(|path| self.store.set(Note::Shunned, &path.0, &()))?;
+            let tree = Tree::save(&self.store, &edits)?;
+            self.store.commit()?;
+            (self.tree, self.edits) = (tree, edits);
+        }
+        live.ignored.extend(live.newly_ignored.drain(..).map(|path| (path, true)).filter(|_| is_users));
+        live.pending.clear();
+        self.aim = None;
+        Ok(self.tree.clone())
+    }
+
+    fn edits_with(&self, changed: &[(&Rel, State, State)], is_users: bool) -> Result<Edits> {
+        let aim = self.aim.as_ref().map(|tree| tree.load(&self.store)).transpose()?.unwrap_or_default();
+        let mut edits = self.edits.clone();
+        for &(path, was, now) in changed {
+            let edit = match (edits.get(path), aim.get(path)) {
+                (_, Some(restored)) if restored.after == now => *restored,
+                (None, _) => Edit::new(if is_users { now } else { was }, now),
+                (Some(old), _) if is_users => self.beside_user(old, now)?,
+                (Some(old), _) => Edit { after: now, ..*old },
+            };
+            if self.place.in_place {
+                self.store.set(Note::Base, &path.0, &edit.before)?;
+            }
+            if edit.before != edit.after && !edits.contains_key(path) {
+                self.store.set(Note::Touched, &path.0, &())?;
+            }
+            edit.enter(path, &mut edits);
+        }
+        Ok(edits)
+    }
+
+    /// The user has edited a file that the task changed. Their edit goes into `before` too, and so out of the diff.
+    fn beside_user(&self, old: &Edit, now: State) -> Result<Edit> {
+        Ok(match three_way::states(&self.store, &self.place, old.after, now, old.before)? {
+            Some(before) => Edit { before, after: now, mixed: old.mixed },
+            None => Edit { before: old.before, after: now, mixed: Some(id_of(&encode(&(old, now))?)) },
+        })
+    }
+}
