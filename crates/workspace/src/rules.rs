@@ -1,12 +1,15 @@
 //! Which paths are ignored: git's rules, and the caches that nobody means to keep.
 
-use std::path::Path;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 
 use crate::checkout::GitDirs;
 use crate::folder::{Folder, read_small};
+use crate::git::Git;
 use crate::path::Rel;
 
 const CACHES: [&[u8]; 5] = [b"__pycache__", b".pytest_cache", b".mypy_cache", b".ruff_cache", b"node_modules"];
@@ -53,7 +56,7 @@ impl Scope {
         for line in
             patterns.split(|&byte| byte == b'\n').filter_map(|line| capstan_text::decode(".gitignore", line, None).ok())
         {
-            let _ = builder.add_line(None, &line.text);
+            let _ = builder.add_line(None, line.text.trim_end_matches('\r'));
         }
         if !patterns.is_empty()
             && let Ok(matcher) = builder.build()
@@ -77,7 +80,16 @@ pub(crate) fn sets_rules(name: &[u8]) -> bool {
 
 /// The user's global patterns, then those of the repository at `root`, if there is one.
 pub(crate) fn excludes(root: &Path) -> Vec<u8> {
-    let own = GitDirs::of(root).map(|git| git.common_dir.join("info/exclude"));
-    let files = [gitconfig_excludes_path(), own];
+    let common = GitDirs::of(root).map(|git| git.common_dir);
+    let named = common.as_ref().and_then(|common| named_excludes(root, &common.join("config")));
+    let files = [named.or_else(gitconfig_excludes_path), common.map(|common| common.join("info/exclude"))];
     files.iter().flatten().filter_map(|file| read_small(file)).collect::<Vec<_>>().join(&b'\n')
+}
+
+/// The file that a repository's own settings put in place of the global one. That is rare, so git is seldom started.
+fn named_excludes(root: &Path, config: &Path) -> Option<PathBuf> {
+    const KEY: &[u8] = b"excludesfile";
+    read_small(config)?.windows(KEY.len()).find(|word| word.eq_ignore_ascii_case(KEY))?;
+    let name = Git::quiet(root).run(&["config", "--path", "core.excludesFile"]).ok()?;
+    Some(root.join(OsStr::from_bytes(name.trim_ascii_end())))
 }
