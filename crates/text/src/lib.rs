@@ -1,11 +1,13 @@
-//! Text rules that every part of Capstan shares: decoding, token counts, digests and the deny list.
+//! Text rules that every part of Capstan shares: decoding, token counts, digests, the deny list and redaction.
 
 mod decode;
 mod deny;
+mod redact;
 pub mod tokens;
 
 pub use decode::{DecodeError, Decoded, decode};
 pub use deny::{DenyList, PatternError};
+pub use redact::{Redactor, count_redaction_marks};
 
 /// A short name for these exact bytes: 128 bits of BLAKE3, in hex.
 pub fn digest(bytes: &[u8]) -> String {

@@ -1,0 +1,6 @@
+//! The shared text rules, through their public API.
+#![allow(clippy::unwrap_used)]
+
+mod decode;
+mod deny;
+mod redact;
