@@ -9,6 +9,7 @@ mod shell;
 
 use serde::{Deserialize, Serialize};
 
+pub use pattern::name_matches;
 pub use rule::{Rule, RuleError};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

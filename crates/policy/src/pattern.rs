@@ -150,6 +150,7 @@ fn word_matches(pattern: &Word, text: &str) -> bool {
     wildcard(&bytes.collect::<Vec<_>>(), text.as_bytes(), Option::is_none, |expected, byte| *expected == Some(*byte))
 }
 
+/// Matches the name of a tool or a model, where `*` stands for any characters.
 pub fn name_matches(pattern: &str, name: &str) -> bool {
     wildcard(pattern.as_bytes(), name.as_bytes(), |byte| *byte == b'*', u8::eq)
 }

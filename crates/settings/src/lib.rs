@@ -1,1 +1,101 @@
 //! Layered settings and trust in a repository.
+
+mod error;
+mod folders;
+mod layer;
+mod model;
+mod read;
+mod state;
+mod system;
+mod trust;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use capstan_policy::Rules;
+
+pub use error::Error;
+pub use folders::Folders;
+pub use layer::{Price, SandboxSettings};
+pub use model::ModelSettings;
+pub use state::remember_rules;
+pub use system::Wish;
+pub use trust::{trust, untrust};
+
+use layer::Layer;
+use system::SystemPolicy;
+
+pub const FILE_NAME: &str = "capstan.toml";
+
+/// A task's budget in tokens where nothing sets one.
+pub const DEFAULT_BUDGET: u64 = 500_000;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Settings {
+    pub model: ModelSettings,
+    pub fallback_model: Option<ModelSettings>,
+    pub cheap_model: Option<ModelSettings>,
+    pub prices: BTreeMap<String, Price>,
+    pub budget: Option<u64>,
+    pub auto: bool,
+    pub checks: Vec<String>,
+    pub check_timeout_seconds: Option<u64>,
+    pub rules: Rules,
+    /// In the order for `DenyList::new`: the system's come last, so nothing takes them off the list.
+    pub deny_paths: Vec<String>,
+    pub sandbox: SandboxSettings,
+    pub retention_days: Option<u32>,
+    /// The keys of the repository's file that were left out until [`trust`].
+    pub untrusted: Vec<String>,
+    /// The files that were read.
+    pub files: Vec<PathBuf>,
+    policies: Vec<SystemPolicy>,
+}
+
+/// The repository's settings over the user's, under the system policy.
+pub fn load(folders: &Folders, repository: &Path) -> Result<Settings, Error> {
+    let named = folders::variable("CAPSTAN_POLICY");
+    load_under(folders, repository, named.as_deref())
+}
+
+/// Like [`load`], with `policy` in the place of the file that `CAPSTAN_POLICY` names.
+pub fn load_under(folders: &Folders, repository: &Path, policy: Option<&Path>) -> Result<Settings, Error> {
+    let mut settings = Settings::of_user(folders)?;
+    let state = state::State::new(folders, repository);
+    let path = repository.join(FILE_NAME);
+    if let Some(layer) = settings.read::<Layer>(&path)? {
+        let (free, waiting) = trust::split(&layer, settings.budget);
+        let trusted = waiting.is_empty() || state.trusted()? == Some(waiting.digest());
+        if !trusted {
+            settings.untrusted = waiting.keys();
+        }
+        settings.overlay(if trusted { layer } else { free }, &path, folders)?;
+    }
+    let remembered = settings.read::<state::Remembered>(&state.rules_file())?;
+    settings.rules.allow.extend(remembered.unwrap_or_default().allow);
+    settings.obey(Path::new(system::FILE))?;
+    match policy {
+        Some(path) if !settings.obey(path)? => Err(Error::NoPolicy(path.into())),
+        _ => Ok(settings),
+    }
+}
+
+impl Settings {
+    fn of_user(folders: &Folders) -> Result<Self, Error> {
+        let mut settings = Self::default();
+        for path in [&folders.home, &folders.config].map(|folder| folder.join(FILE_NAME)) {
+            if let Some(layer) = settings.read(&path)? {
+                settings.overlay(layer, &path, folders)?;
+                break;
+            }
+        }
+        Ok(settings)
+    }
+
+    fn read<T: serde::de::DeserializeOwned>(&mut self, path: &Path) -> Result<Option<T>, Error> {
+        let value = read::toml(path)?;
+        self.files.extend(value.is_some().then(|| path.to_owned()));
+        Ok(value)
+    }
+}

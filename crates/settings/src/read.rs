@@ -1,0 +1,67 @@
+//! Reads a TOML file, with errors that name the line and the way out.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+
+use crate::Error;
+
+pub const MAX_BYTES: u64 = 1 << 20;
+
+/// `None` if there is no such file.
+pub fn toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {
+    let Some(bytes) = bytes(path).map_err(|cause| Error::Read { path: path.into(), cause })? else { return Ok(None) };
+    let text = capstan_text::decode(&path.to_string_lossy(), &bytes, None)?.text;
+    toml::from_str(&text).map(Some).map_err(|error| explain(path, &text, &error))
+}
+
+fn bytes(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match std::fs::metadata(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) => Err(error),
+        // A repository could link the name to a device that never ends.
+        Ok(file) if !file.is_file() => Err(io::Error::other("it is not a file")),
+        Ok(file) if file.len() > MAX_BYTES => Err(io::Error::other("it is too large")),
+        Ok(_) => std::fs::read(path).map(Some),
+    }
+}
+
+fn explain(path: &Path, text: &str, error: &toml::de::Error) -> Error {
+    let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
+    let message = error.message().replace("unknown field", "unknown key").replace("unknown variant", "unknown value");
+    let (problem, hint) = match (message.split_once("\n hint: "), message.split_once(", expected ")) {
+        (Some((problem, hint)), _) => (problem, hint.to_owned()),
+        (_, Some((problem, valid))) if problem.starts_with("unknown ") => (problem, suggest(problem, valid)),
+        (_, Some((problem, expected)))
+            if problem.starts_with("invalid type") || problem.starts_with("invalid value") =>
+        {
+            (problem, format!("write {}", describe(expected)))
+        }
+        _ => (message.as_str(), "correct that line; the format is TOML, so text needs straight quotes".into()),
+    };
+    let key = before.rsplit('\n').next().and_then(|line| line.split_once('='));
+    let problem = key.map_or_else(|| problem.to_owned(), |(key, _)| format!("{}: {problem}", key.trim()));
+    Error::Invalid { path: path.into(), line: 1 + before.matches('\n').count(), problem, hint }
+}
+
+/// Serde puts the unknown name and the valid ones in backticks.
+fn suggest(problem: &str, valid: &str) -> String {
+    let unknown = problem.split('`').nth(1).unwrap_or_default().to_lowercase();
+    let names: Vec<_> = valid.split('`').skip(1).step_by(2).collect();
+    let likeness = |name: &str| strsim::jaro_winkler(&unknown, name);
+    let nearest = names.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or(&"");
+    format!("the nearest is `{nearest}`; valid here: {}", names.join(", "))
+}
+
+fn describe(expected: &str) -> &str {
+    match expected {
+        "u16" => "a port number",
+        "u32" | "u64" | "usize" => "a whole number, without quotes",
+        "f64" => "a number, without quotes",
+        "a boolean" => "true or false, without quotes",
+        "a sequence" => "a list in brackets, as in [\"one\", \"two\"]",
+        _ if expected == "a map" || expected.starts_with("struct ") => "a table",
+        _ => expected,
+    }
+}

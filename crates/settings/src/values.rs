@@ -1,0 +1,62 @@
+//! Checks single values while they are read, so that an error has their line.
+
+use serde::de::{Deserialize, Deserializer, Error};
+
+pub fn positive<'de, D: Deserializer<'de>, T>(from: D) -> Result<Option<T>, D::Error>
+where
+    T: Deserialize<'de> + Default + PartialEq,
+{
+    let value = Some(T::deserialize(from)?).filter(|value| *value != T::default());
+    value.map(Some).ok_or_else(|| Error::custom("0 is too small\n hint: write a larger number, or remove the line"))
+}
+
+pub fn money<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    let value = Some(f64::deserialize(from)?).filter(|value| value.is_finite() && *value >= 0.0);
+    value.ok_or_else(|| Error::custom("this is not a price\n hint: write what a million tokens cost, as in 2.5"))
+}
+
+pub fn some_money<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
+    money(from).map(Some)
+}
+
+pub fn tool_calls<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    one_of(&String::deserialize(from)?, &["native", "text", "schema"])
+}
+
+pub fn backend<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    match String::deserialize(from)? {
+        name if name.eq_ignore_ascii_case("none") => Err(Error::custom(
+            "no setting switches the sandbox off\n hint: pass --no-sandbox to the task that needs it",
+        )),
+        name => one_of(&name, &["auto", "bubblewrap", "landlock", "container", "seatbelt"]),
+    }
+}
+
+fn one_of<E: Error>(name: &str, valid: &'static [&'static str]) -> Result<Option<String>, E> {
+    let known = valid.iter().find(|known| known.eq_ignore_ascii_case(name));
+    known.map(|known| Some((*known).to_owned())).ok_or_else(|| E::unknown_variant(name, valid))
+}
+
+/// An empty check would always pass.
+pub fn commands<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>, D::Error> {
+    let commands = Some(Vec::<String>::deserialize(from)?).filter(|all| all.iter().all(|one| !one.trim().is_empty()));
+    commands.map(Some).ok_or_else(|| Error::custom("a check is empty\n hint: write a command, as in \"cargo test\""))
+}
+
+pub fn patterns<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    let patterns = Vec::<String>::deserialize(from)?;
+    let mut builder = ignore::gitignore::GitignoreBuilder::new("");
+    for pattern in &patterns {
+        builder.add_line(None, pattern).map_err(|cause| Error::custom(capstan_text::PatternError::from(cause)))?;
+    }
+    Ok(patterns)
+}
+
+pub fn denying_patterns<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    let patterns = Some(patterns(from)?).filter(|patterns| !patterns.iter().any(|pattern| undenies(pattern)));
+    patterns.ok_or_else(|| Error::custom("a policy can only add restrictions\n hint: remove the pattern with `!`"))
+}
+
+pub fn undenies(pattern: &str) -> bool {
+    pattern.starts_with('!')
+}
