@@ -1,0 +1,146 @@
+//! Parses source files, and reports the syntax errors that a change brought.
+
+mod indentation;
+pub mod tokens;
+
+use std::collections::HashSet;
+
+use tree_sitter::{Node, Parser, Tree};
+
+use crate::{Change, paths};
+
+/// Larger files are generated or data, and are not parsed.
+pub const MAX_BYTES: usize = 2 << 20;
+const MAX_ERRORS_PER_FILE: usize = 5;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    Rust,
+    Python,
+    /// JavaScript and TypeScript, whose grammars share their node names.
+    Script,
+    Go,
+    Java,
+}
+
+pub fn parse(path: &str, text: &str) -> Option<(Language, Tree)> {
+    let (language, grammar) = match paths::extension(path).as_str() {
+        _ if text.len() > MAX_BYTES => return None,
+        "rs" => (Language::Rust, tree_sitter_rust::LANGUAGE),
+        "py" | "pyi" => (Language::Python, tree_sitter_python::LANGUAGE),
+        "js" | "jsx" | "mjs" | "cjs" => (Language::Script, tree_sitter_javascript::LANGUAGE),
+        "ts" | "mts" | "cts" => (Language::Script, tree_sitter_typescript::LANGUAGE_TYPESCRIPT),
+        "tsx" => (Language::Script, tree_sitter_typescript::LANGUAGE_TSX),
+        "go" => (Language::Go, tree_sitter_go::LANGUAGE),
+        "java" => (Language::Java, tree_sitter_java::LANGUAGE),
+        _ => return None,
+    };
+    let mut parser = Parser::new();
+    parser.set_language(&grammar.into()).ok()?;
+    // Go's grammar wants a line break after the last declaration.
+    let tree = if text.ends_with('\n') { parser.parse(text, None) } else { parser.parse(format!("{text}\n"), None) };
+    Some((language, tree?))
+}
+
+/// Visits `root` and its descendants in order, without recursion. `enter` says whether to visit a node's children.
+pub fn visit<'t>(root: Node<'t>, mut enter: impl FnMut(Node<'t>) -> bool) {
+    let mut cursor = root.walk();
+    loop {
+        if enter(cursor.node()) && cursor.goto_first_child() {
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return;
+            }
+        }
+    }
+}
+
+/// The named children of `node`, without comments.
+pub fn children(node: Node<'_>) -> Vec<Node<'_>> {
+    node.named_children(&mut node.walk()).filter(|child| !child.is_extra() || child.is_error()).collect()
+}
+
+struct Fault {
+    /// Counted from 0.
+    row: usize,
+    message: String,
+}
+
+/// Each is "path:line: message". Grammars lag behind their languages, so a file counts only if it has more errors than
+/// it had.
+pub fn syntax_errors(changed: &[Change<'_>]) -> Vec<String> {
+    let moved: HashSet<_> =
+        changed.iter().filter(|change| change.after.is_none()).filter_map(|change| change.before).collect();
+    let mut errors = Vec::new();
+    // Test inputs are often broken on purpose.
+    for change in changed.iter().filter(|change| !paths::has_folder(change.path, paths::FIXTURE_FOLDERS)) {
+        let Some(after) = change.after.filter(|after| !moved.contains(after)).and_then(crate::text) else { continue };
+        let new = faults(change.path, &after);
+        if new.is_empty() {
+            continue;
+        }
+        let before = change.before.and_then(crate::text).unwrap_or_default();
+        let old = faults(change.path, &before);
+        if new.len() <= old.len() {
+            continue;
+        }
+        let (old_lines, new_lines): (Vec<_>, Vec<_>) = (before.lines().collect(), after.lines().collect());
+        let known: HashSet<_> = old.iter().map(|fault| old_lines.get(fault.row)).collect();
+        let brought = new.iter().filter(|fault| !known.contains(&new_lines.get(fault.row))).take(MAX_ERRORS_PER_FILE);
+        errors.extend(brought.map(|fault| format!("{}:{}: {}", change.path, fault.row + 1, fault.message)));
+    }
+    errors
+}
+
+fn faults(path: &str, text: &str) -> Vec<Fault> {
+    match paths::extension(path).as_str() {
+        _ if text.trim().is_empty() || text.len() > MAX_BYTES => Vec::new(),
+        "json" => json_fault(path, text).into_iter().collect(),
+        "toml" => toml_fault(text).into_iter().collect(),
+        "js" | "jsx" if text.contains("@flow") => Vec::new(),
+        _ => match parse(path, text) {
+            Some((_, tree)) if tree.root_node().has_error() => grammar_faults(tree.root_node(), text),
+            Some((Language::Python, tree)) => indentation::faults(tree.root_node(), text),
+            _ => Vec::new(),
+        },
+    }
+}
+
+fn json_fault(path: &str, text: &str) -> Option<Fault> {
+    let allows_comments = paths::name_has(path, "tsconfig jsconfig devcontainer deno biome turbo settings")
+        || path.split('/').any(|part| part.starts_with('.'));
+    if allows_comments {
+        // JSON with comments and trailing commas is a JavaScript expression.
+        let wrapped = format!("({text}\n)");
+        return grammar_faults(parse(".js", &wrapped)?.1.root_node(), &wrapped).into_iter().next();
+    }
+    let error = serde_json::from_str::<serde::de::IgnoredAny>(text).err()?;
+    let message = error.to_string().split(" at line ").next()?.to_owned();
+    Some(Fault { row: error.line().saturating_sub(1), message })
+}
+
+fn toml_fault(text: &str) -> Option<Fault> {
+    let error = text.parse::<toml::Table>().err()?;
+    let row = text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|&byte| byte == b'\n').count();
+    Some(Fault { row, message: error.message().replace('\n', "; ") })
+}
+
+fn grammar_faults(root: Node<'_>, text: &str) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    visit(root, |node| {
+        // The innermost error is nearest to the cause.
+        let is_cause = node.has_error() && !node.children(&mut node.walk()).any(|child| child.has_error());
+        if is_cause {
+            let near = text.get(node.start_byte()..).and_then(|rest| rest.lines().next()).unwrap_or_default().trim();
+            let message = match node.is_missing() {
+                true => format!("missing `{}`", node.kind()),
+                false => format!("syntax error near `{}`", &near[..near.floor_char_boundary(60)]),
+            };
+            faults.push(Fault { row: node.start_position().row, message });
+        }
+        node.has_error() && !is_cause
+    });
+    faults
+}
