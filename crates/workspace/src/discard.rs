@@ -23,15 +23,18 @@ impl Workspace {
     /// Safe to repeat. The checkout's files stay as they are, also in place.
     pub fn discard(place: &Place) -> Result<Discarded> {
         place.check()?;
+        let open = || Store::file(place).exists().then(|| Store::open(place)).transpose();
+        // First, so that nobody resumes in a half-removed worktree. On a full disk it has to wait until there is room.
+        if let Ok(Some(store)) = open() {
+            let _ = store.writing(|| store.forget_task());
+        }
         let mut kept_branch = None;
         if let Some(branch) = place.branch() {
-            // First what needs no room, so that a full disk can be freed.
             worktree::remove_folder(&place.folder())?;
             kept_branch = worktree::remove(place, &branch)?.then_some(branch);
         }
         worktree::remove_folder(&place.scratch())?;
-        if Store::file(place).exists() {
-            let store = Store::open(place)?;
+        if let Some(store) = open()? {
             if let Ok(writer) = Writer::new(&place.checkout, &store, &place.task, &BTreeMap::new()) {
                 writer.clear_staging();
             }

@@ -1,7 +1,9 @@
 //! Runs the `git` program, with as much of the user's set-up as each job should see.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
@@ -64,6 +66,14 @@ impl Git {
             Err(Error::Io { .. }) | Ok(()) if !output.status.success() => Err(failure(arguments, &output)),
             fed => fed.map(|()| output.stdout),
         }
+    }
+
+    /// Runs a short change to the user's repository to its end even if we are killed, so that it leaves no stale lock.
+    /// It gets a process group of its own, and holds `lock` until it exits.
+    pub fn finish(&self, arguments: &[impl AsRef<OsStr>], lock: &File) -> Result<()> {
+        let run = |lock: File| self.command().args(arguments).process_group(0).stdin(lock).output();
+        let output = lock.try_clone().and_then(run).map_err(Error::NoGit)?;
+        if output.status.success() { Ok(()) } else { Err(failure(arguments, &output)) }
     }
 
     /// For commands whose exit status is an answer.

@@ -24,10 +24,11 @@ pub(crate) fn add(place: &Place, branch: &str) -> Result<()> {
         remove(place, branch)?;
     }
     remove_folder(&folder)?;
-    let _turn = Turn::take(&git_dirs.common_dir)?;
+    let turn = Turn::take(&git_dirs.common_dir)?;
     fs::write(&marker, &head).at(&marker)?;
     let options = ["worktree", "add", "--quiet", "--no-checkout", "--no-track", "-b", branch, "--"].map(OsStr::new);
-    let added = Git::quiet(&place.checkout).run(&[&options[..], &[folder.as_os_str(), head.as_ref()]].concat());
+    let added =
+        Git::quiet(&place.checkout).finish(&[&options[..], &[folder.as_os_str(), head.as_ref()]].concat(), &turn.0);
     if added.is_err() {
         // Most likely somebody else has a branch of this name.
         fs::remove_file(&marker).at(&marker)?;
@@ -60,16 +61,18 @@ pub(crate) fn copy_with_time(from: &Path, to: &Path) -> Result<()> {
 pub(crate) fn remove(place: &Place, branch: &str) -> Result<bool> {
     let Some(git_dirs) = GitDirs::of(&place.checkout) else { return Ok(false) };
     let Some(branched_at) = read_small(&place.scratch().join(BRANCHED_AT)) else { return Ok(false) };
-    let _turn = Turn::take(&git_dirs.common_dir)?;
+    let turn = Turn::take(&git_dirs.common_dir)?;
     registrations(place, &git_dirs).iter().try_for_each(|folder| remove_folder(folder))?;
     let _ = fs::remove_dir(git_dirs.common_dir.join("worktrees"));
-    let git = Git::quiet(&place.checkout);
-    Ok(match git.resolve(&format!("refs/heads/{branch}"))? {
-        None => false,
-        Some(tip) if tip != line(&branched_at) => true,
-        // Git refuses if somebody has the branch checked out.
-        Some(_) => !git.output(&["branch", "--quiet", "-D", branch])?.status.success(),
-    })
+    let (git, name) = (Git::quiet(&place.checkout), format!("refs/heads/{branch}"));
+    // A power cut can leave this behind. The name is ours, and it is our turn.
+    let _ = fs::remove_file(git_dirs.common_dir.join(format!("{name}.lock")));
+    // The second part is empty unless somebody has the branch checked out.
+    let found = line(&git.run(&["for-each-ref", "--format=%(objectname)%(worktreepath)", &name])?);
+    if found.is_empty() || found != line(&branched_at) {
+        return Ok(!found.is_empty());
+    }
+    git.finish(&["branch", "--quiet", "-D", branch], &turn.0).map(|()| false)
 }
 
 /// Found from the repository's side, because commands can rewrite the worktree's `.git`.

@@ -80,6 +80,7 @@ fn create_finishes_what_a_crash_left_and_keeps_finished_work() {
     let place = fixture.task(false).place;
     // A registered worktree, half filled, that the store knows nothing of.
     sh(&place.home, "rm -r snapshots tasks/t1/work/a");
+    fixture.sh("touch .git/refs/heads/capstan/t1.lock");
     assert!(matches!(Workspace::open(&place, &Tree::start()), Err(Error::Gone(_))));
     let mut task = Task::create(place.clone());
     assert_eq!(task.picture(), picture(&fixture.root));
@@ -166,7 +167,11 @@ fn a_branch_with_somebody_elses_work_stays() {
     task.sh("git commit -q --allow-empty -m mine");
     assert_eq!(Workspace::discard(&task.place).unwrap().kept_branch.unwrap(), "capstan/t1");
 
-    fixture.sh("git branch capstan/t2");
+    let place = Task::create(fixture.place("t3", false)).place;
+    fixture.sh("git checkout -q --ignore-other-worktrees capstan/t3");
+    assert_eq!(Workspace::discard(&place).unwrap().kept_branch.unwrap(), "capstan/t3");
+
+    fixture.sh("git checkout -q main; git branch -D capstan/t3; git branch capstan/t2");
     let place = fixture.place("t2", false);
     assert!(Workspace::create(&place).err().unwrap().to_string().contains("already exists"));
     Workspace::discard(&place).unwrap();
@@ -180,4 +185,12 @@ fn bad_names_get_clear_errors() {
         assert!(matches!(Workspace::discard(&fixture.place(name, false)), Err(Error::BadTask(_))));
     }
     assert!(matches!(fixture.task(true).ws.patch(&Tree("nope".into())), Err(Error::NoSnapshot(_))));
+}
+
+#[test]
+fn a_workspace_can_move_to_another_thread() {
+    let fixture = Fixture::new("");
+    let mut task = fixture.task(true);
+    let tree = task.does("echo a > a");
+    assert_eq!(std::thread::spawn(move || task.ws.capture(By::Task).unwrap()).join().unwrap(), tree);
 }

@@ -24,6 +24,17 @@ fn undo_and_redo_restore_exact_bytes_modes_and_folders() {
 }
 
 #[test]
+fn taking_all_permissions_away_can_be_undone() {
+    let fixture = Fixture::new("echo a > a");
+    let mut task = fixture.task(true);
+    let start = task.picture();
+    let tree = task.does("chmod 0 a");
+    assert_eq!(task.paths(&tree), ["a"]);
+    task.ws.restore(&Tree::start()).unwrap();
+    assert_eq!(task.picture(), start);
+}
+
+#[test]
 fn undo_in_place_leaves_untracked_files_and_later_commits() {
     let fixture = Fixture::new("echo a > a");
     let mut task = fixture.task(true);
