@@ -79,7 +79,7 @@ pub fn defines(text: &str, start: usize, end: usize) -> bool {
     let after = text[end..].trim_start_matches(' ');
     let mut leading = before.split_whitespace();
     let Some(first) = leading.next() else {
-        return before.is_empty() && (after.starts_with("= ") || after.starts_with('('));
+        return before.is_empty() && after.starts_with("= ");
     };
     let last = leading.next_back().unwrap_or(first);
     if !before.ends_with([' ', '\t', '*']) || first.starts_with(['/', '*']) || first == "#" {

@@ -51,13 +51,13 @@ impl Request {
         Self { terms, starts, weights, paths: paths(text), about_failing_tests }
     }
 
-    /// Visits each word of `text` that is a term, with the term's number and the word's start and end.
+    /// Visits each word of `text` that is a term, with the term's number and its identifier's start and end.
     pub fn each_hit(&self, text: &str, mut visit: impl FnMut(usize, usize, usize)) {
-        words::each(text, |word, at| {
+        words::each(text, |word, whole| {
             if self.starts[usize::from(word.as_bytes()[0])]
                 && let Some(&term) = words::normal(word, |term| self.terms.get(term))
             {
-                visit(term, at, at + word.len());
+                visit(term, whole.start, whole.end);
             }
         });
     }

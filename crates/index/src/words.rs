@@ -1,5 +1,7 @@
 //! Splits text into the words that ranking compares, without allocating.
 
+use std::ops::Range;
+
 /// Longer runs are hashes or data.
 const LONGEST: usize = 64;
 
@@ -12,25 +14,26 @@ fn is_word(letter: char) -> bool {
     letter == '_' || !is_unspaced(letter) && letter.is_alphanumeric()
 }
 
-/// Visits, with its offset, every identifier, every part of one, and every pair of unspaced letters.
-pub fn each<'a>(text: &'a str, mut visit: impl FnMut(&'a str, usize)) {
+/// Visits every identifier, every part of one, and every pair of unspaced letters. A part has its identifier's range.
+pub fn each<'a>(text: &'a str, mut visit: impl FnMut(&'a str, Range<usize>)) {
     let (mut word, mut unspaced) = (None, None);
     for (at, letter) in text.char_indices().chain([(text.len(), ' ')]) {
         if is_word(letter) {
             word.get_or_insert(at);
         } else if let Some(start) = word.take().filter(|start| (2..=LONGEST).contains(&(at - start))) {
-            visit(&text[start..at], start);
-            parts(&text[start..at], |part, offset| visit(part, start + offset));
+            visit(&text[start..at], start..at);
+            parts(&text[start..at], |part| visit(part, start..at));
         }
         let previous = std::mem::replace(&mut unspaced, is_unspaced(letter).then_some(at));
         if let Some(start) = previous.filter(|_| unspaced.is_some()) {
-            visit(&text[start..at + letter.len_utf8()], start);
+            let pair = start..at + letter.len_utf8();
+ visit(&text[pair.clone()], pair);
         }
     }
 }
 
 /// Visits the parts of `snake_case`, `camelCase` and `HTTPServer`, and nothing for a plain word.
-fn parts<'a>(word: &'a str, mut visit: impl FnMut(&'a str, usize)) {
+fn parts<'a>(word: &'a str, mut visit: impl FnMut(&'a str)) {
     let bytes = word.as_bytes();
     let mut start = 0;
     for (at, &byte) in bytes.iter().enumerate() {
@@ -39,19 +42,19 @@ fn parts<'a>(word: &'a str, mut visit: impl FnMut(&'a str, usize)) {
             && (!bytes[at - 1].is_ascii_uppercase() || bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase));
         if byte == b'_' || hump {
             if at > start + 1 {
-                visit(&word[start..at], start);
+                visit(&word[start..at]);
             }
             start = at + usize::from(!hump);
         }
     }
     if start > 0 && word.len() > start + 1 {
-        visit(&word[start..], start);
+        visit(&word[start..]);
     }
 }
 
 pub fn is_compound(word: &str) -> bool {
     let mut compound = false;
-    parts(word, |_, _| compound = true);
+    parts(word, |_| compound = true);
     compound
 }
 

@@ -1,0 +1,101 @@
+//! The `shell` server: hands commands to the sandbox and words their ends.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use capstan_mcp::meta::Facts;
+use capstan_sandbox::{End, Output, Sandbox};
+use futures::future::BoxFuture;
+use serde::Deserialize;
+
+use crate::cut;
+use crate::failure::Failure;
+use crate::server::{Call, Outcome, Reply, Tools};
+
+const DEFAULT_SECONDS: u32 = 120;
+const MOST_SECONDS: u32 = 3600;
+
+pub struct Shell(pub Arc<Sandbox>);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Run {
+    command: String,
+    timeout_seconds: Option<u32>,
+    background: Option<bool>,
+    network: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Poll {
+    id: u32,
+    stop: Option<bool>,
+}
+
+impl Tools for Shell {
+    fn call(self: Arc<Self>, call: Call) -> BoxFuture<'static, Outcome> {
+        Box::pin(async move {
+            match call.tool.name {
+                "run_command" => self.run(call).await,
+                _ => self.poll(call).await,
+            }
+        })
+    }
+}
+
+impl Shell {
+    async fn run(&self, mut call: Call) -> Outcome {
+        let Run { command, timeout_seconds, background, network } = call.arguments()?;
+        let (background, network) = (background.unwrap_or(false), network.unwrap_or(false));
+        let seconds = timeout_seconds.unwrap_or(DEFAULT_SECONDS);
+        if command.trim().is_empty() || command.contains('\0') {
+            return Err(Failure::invalid("command is empty or holds a NUL", "give a bash command, such as \"ls\""));
+        }
+        if !(1..=MOST_SECONDS).contains(&seconds) {
+            let cause = format!("timeout_seconds is {seconds}, outside 1 to {MOST_SECONDS}");
+            return Err(Failure::invalid(cause, "it counts seconds; for longer work pass background: true"));
+        }
+        if call.terms.preview {
+            return Ok(Reply {
+                text: "[not run]".into(),
+                facts: Some(Facts::Command { command, network, background }),
+            });
+        }
+        if background {
+            let id = self.0.start(&command, network).await.map_err(not_finished)?;
+            return Ok(format!("[started in the background; read_background with id {id} returns its output]").into());
+        }
+        let output = self.0.run(&command, Duration::from_secs(seconds.into()), network).await.map_err(not_finished)?;
+        let timed_out = format!("[timed out after {seconds} s; raise timeout_seconds or pass background: true]");
+        describe(&output, &timed_out, call.max_tokens)
+    }
+
+    async fn poll(&self, mut call: Call) -> Outcome {
+        let Poll { id, stop } = call.arguments()?;
+        if call.terms.preview {
+            return Ok(String::from("[not read]").into());
+        }
+        let output = self.0.poll(id, stop.unwrap_or(false)).await.map_err(Failure::from_error)?;
+        describe(&output, "[timed out]", call.max_tokens)
+    }
+}
+
+fn not_finished(error: capstan_sandbox::Error) -> Failure {
+    Failure::from_error(&error).with(if error.may_have_run() { Facts::Lost } else { Facts::Unavailable })
+}
+
+fn describe(output: &Output, timed_out: &str, max_tokens: usize) -> Outcome {
+    let note = match &output.saved {
+        Some(path) => format!("[... cut; the whole output is in {path}: read it with run_command (grep, sed -n) ...]"),
+        None => "[... cut; pipe the command through head, tail or grep for the rest ...]".into(),
+    };
+    let text = |status: &str| cut::noted(&cut::middle(&output.text, cut::room(max_tokens, status), &note), status);
+    match output.end {
+        End::Exit(code) => {
+            Ok(Reply { text: text(&format!("[exit code {code}]")), facts: Some(Facts::Exit { code: Some(code) }) })
+        }
+        End::Running => Ok(text("[still running]").into()),
+        End::TimedOut => Err(Failure::from_error(text(timed_out)).with(Facts::Exit { code: None })),
+    }
+}

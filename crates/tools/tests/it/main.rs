@@ -1,0 +1,14 @@
+//! The built-in servers, driven through a real MCP client in this process.
+#![allow(clippy::unwrap_used)]
+
+mod bytes;
+mod changes;
+mod client;
+mod definitions;
+mod edits;
+mod paths;
+mod reads;
+mod resources;
+mod search;
+mod shell;
+mod transports;
