@@ -22,6 +22,7 @@ pub struct Conversation {
     pub(crate) mode: ToolCalls,
     pub(crate) tools: Vec<ToolDefinition>,
     set_aside: Vec<(String, String)>,
+    pub(crate) reply_schema: Option<Value>,
     /// The request up to the end of the last reply, with the list of messages left open.
     settled: Vec<u8>,
     /// Names the model and, where reasoning is bound to what came before it, all of `settled`.
@@ -44,18 +45,32 @@ impl Conversation {
         tools: &[ToolDefinition],
     ) -> Self {
         let (tools, set_aside) = lower::tools(tools, mode, wire.as_ref());
-        let mode = if tools.is_empty() { ToolCalls::Native } else { mode };
+        // Providers reject native calls in a request that offers no tools, so earlier ones are written out.
+        let mode = if tools.is_empty() { ToolCalls::Text } else { mode };
         let (system, native, reply_schema) = match mode {
+            _ if tools.is_empty() => (system.into(), &[][..], None),
             ToolCalls::Native => (system.into(), tools.as_slice(), None),
             ToolCalls::Text => (wording::text_system(system, &tools), &[][..], None),
             ToolCalls::Schema => (wording::schema_system(system, &tools), &[][..], Some(wording::reply_schema(&tools))),
         };
         let tokens = tokens::estimate(&system) + tokens::estimate(&serde_json::to_string(native).unwrap_or_default());
-        let opening = wire.opening(&system, native, reply_schema).to_string();
+        let opening = wire.opening(&system, native).to_string();
         let settled = opening.strip_suffix("]}").unwrap_or(&opening).as_bytes().to_vec();
         let origin = if wire.binds_reasoning() { chained(model, &settled) } else { model.into() };
         let (inputs, encoded_inputs, their_ids) = Default::default();
-        Conversation { wire, mode, tools, set_aside, settled, origin, inputs, encoded_inputs, their_ids, tokens }
+        Conversation {
+            wire,
+            mode,
+            tools,
+            set_aside,
+            reply_schema,
+            settled,
+            origin,
+            inputs,
+            encoded_inputs,
+            their_ids,
+            tokens,
+        }
     }
 
     pub fn push(&mut self, message: &Message) {
@@ -73,7 +88,10 @@ impl Conversation {
                 Input::Result { id, theirs: theirs.is_some(), name: name.clone(), text: text.clone(), failed: *failed }
             }
         };
-        self.inputs.push(input);
+        // Results must follow their calls directly, whatever was said while they ran.
+        let is_result = |input: &Input| matches!(input, Input::Result { .. });
+        let place = if is_result(&input) { self.inputs.partition_point(is_result) } else { self.inputs.len() };
+        self.inputs.insert(place, input);
         self.encoded_inputs.take();
     }
 
@@ -112,10 +130,6 @@ impl Conversation {
     /// What the next reply's reasoning belongs to.
     pub(crate) fn origin(&self) -> String {
         if self.wire.binds_reasoning() { chained(&self.origin, self.encoded_inputs()) } else { self.origin.clone() }
-    }
-
-    pub(crate) fn binds_reasoning(&self) -> bool {
-        self.wire.binds_reasoning()
     }
 
     /// The whole request. A `note` ends the conversation for this request only.

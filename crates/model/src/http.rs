@@ -40,6 +40,10 @@ impl Http {
 
 fn client(target: &Target, endpoint: &Endpoint, proxy: Option<Url>) -> Result<Client, SetupError> {
     // It fails only when a provider is installed already.
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but the provider that has takes minutes to build"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let mut builder = Client::builder()
         .user_agent(concat!("capstan/", env!("CARGO_PKG_VERSION")))

@@ -10,10 +10,11 @@ use crate::attempt::{Attempt, Deadlines};
 use crate::discover::{Found, discover};
 use crate::fault::{Fault, Kind};
 use crate::http::Http;
+use crate::message::Listener;
 use crate::provider::{Provider, Target};
 use crate::queue::Queue;
 use crate::retry::Tries;
-use crate::wire::{self, Wire};
+use crate::wire::{self, Sampling, Wire};
 use crate::written::wording;
 use crate::{Conversation, Endpoint, Failure, Progress, Reply, SetupError, ToolCalls, ToolDefinition};
 
@@ -63,7 +64,7 @@ impl Model {
         let first_byte = if target.provider.is_self_hosted() || target.is_loopback() { 600 } else { 180 };
         let silence = if target.provider == Provider::Compatible && !found.is_ollama { 120 } else { 300 };
         Ok(Model(Arc::new(Inner {
-            wire: wire::for_target(&target).into(),
+            wire: wire::for_target(target.clone(), found.is_ollama, window).into(),
             queue: Queue::shared(target.address(), endpoint),
             max_output: endpoint.max_output_tokens.unwrap_or(usual_output),
             tool_calls: endpoint.tool_calls.unwrap_or(suitable),
@@ -111,45 +112,33 @@ impl Model {
         max_output: usize,
         progress: &mut (dyn FnMut(Progress<'_>) + Send),
     ) -> Result<Reply, Failure> {
-        let model = &*self.0;
+        let (model, mut tries) = (&*self.0, Tries::new(self.0.patience));
         let max_output = max_output.clamp(1, model.max_output).min(model.window);
-        let (mut tries, mut refreshed) = (Tries::new(model.patience), false);
+        if model.wire.cuts_long_prompts() && conversation.tokens > model.window {
+            let why = format!("about {} tokens do not fit in {}", conversation.tokens, model.window);
+            return Err(model.failure(&tries, &Fault::new(Kind::TooLong(Some(model.window)), why)));
+        }
         loop {
             let slot = model.queue.enter(conversation.tokens.saturating_add(max_output)).await;
-            tries.start();
             let key = model.http.key.current();
-            let mut attempt = Attempt::new(conversation, model.wire.decoder(), tries.spoiled == 0);
-            let outcome = attempt.run(model.request(conversation, max_output, &tries), model.deadlines, progress).await;
-            tries.usage += attempt.usage(outcome.is_ok());
-            let mut fault = match outcome {
-                Ok(reply) => match model.check_tools_arrived(conversation, &reply).await {
-                    Ok(()) => {
-                        slot.succeeded();
-                        return Ok(Reply { usage: tries.usage, ..reply });
-                    }
-                    Err(fault) => fault,
-                },
+            let fault = match model.try_once(conversation, max_output, &mut tries, progress).await {
+                Ok(reply) => {
+                    slot.succeeded();
+                    return Ok(Reply { usage: tries.usage, ..reply });
+                }
                 Err(fault) => fault,
             };
-            if fault.kind == Kind::Unauthorized && !refreshed {
-                match model.http.key.refresh(key.as_deref()).await {
-                    Ok(true) => {
-                        refreshed = true;
-                        continue;
-                    }
-                    Ok(false) => {}
-                    Err(error) => return Err(Failure::Refused { account: error.to_string(), usage: tries.usage }),
+            if fault.kind == Kind::Unauthorized && !std::mem::replace(&mut tries.refreshed_key, true) {
+                let refreshed = model.http.key.refresh(key.as_deref()).await;
+                if refreshed.map_err(|error| Failure::Refused { account: error.to_string(), usage: tries.usage })? {
+                    continue;
                 }
             }
-            model.hide_secrets(&mut fault);
             if fault.kind == Kind::RateLimited {
                 // While others get replies, the provider is busy rather than out of reach.
                 tries.note_progress(model.queue.last_success());
             }
-            let Some(wait) = tries.after(&fault, attempt.draft.produced()) else {
-                let who = format!("{} at {}", model.name, model.target.address());
-                return Err(tries.failure(&fault, &who, &model.http.key.hint()));
-            };
+            let wait = tries.after(&fault).ok_or_else(|| model.failure(&tries, &fault))?;
             progress(Progress::Retry { why: &fault.why, wait });
             if fault.kind == Kind::RateLimited {
                 slot.rate_limited(wait);
@@ -162,10 +151,32 @@ impl Model {
 }
 
 impl Inner {
+    async fn try_once(
+        &self,
+        conversation: &Conversation,
+        max_output: usize,
+        tries: &mut Tries,
+        listener: &mut Listener<'_>,
+    ) -> Result<Reply, Fault> {
+        tries.start();
+        let mut attempt = Attempt::new(conversation, self.wire.decoder(), tries.spoiled == 0);
+        let outcome = attempt.run(self.request(conversation, max_output, tries), self.deadlines, listener).await;
+        tries.usage += attempt.usage(outcome.is_ok());
+        tries.produced = attempt.draft.produced();
+        let reply = outcome.map_err(|fault| self.without_secrets(fault))?;
+        self.check_tools_arrived(conversation, &reply).await?;
+        Ok(reply)
+    }
+
+    fn failure(&self, tries: &Tries, fault: &Fault) -> Failure {
+        tries.failure(fault, &format!("{} at {}", self.name, self.target.address()), &self.http.key.hint())
+    }
+
     fn request(&self, conversation: &Conversation, max_output: usize, tries: &Tries) -> RequestBuilder {
-        let closing = self.wire.closing(max_output, wording::temperature(conversation.mode, tries.spoiled));
+        let (reply_schema, temperature) = (conversation.reply_schema.as_ref(), wording::temperature(tries.spoiled));
+        let closing = self.wire.closing(&Sampling { max_output, reply_schema, temperature });
         // Reasoning written after a note would be bound to a message that the next request lacks.
-        let note = tries.flaw.filter(|_| !conversation.binds_reasoning()).map(wording::retry_note);
+        let note = tries.flaw.filter(|_| !self.wire.binds_reasoning()).map(wording::retry_note);
         self.http.request(Method::POST, self.wire.url()).body(conversation.body(note, &closing))
     }
 
@@ -183,9 +194,10 @@ impl Inner {
     }
 
     /// Servers echo a rejected key. A very short one is a stand-in such as `x`, and would match ordinary words.
-    fn hide_secrets(&self, fault: &mut Fault) {
+    fn without_secrets(&self, mut fault: Fault) -> Fault {
         for secret in self.http.secrets().iter().filter(|secret| secret.len() >= 6) {
             fault.why = fault.why.replace(secret, "[REDACTED:key]");
         }
+        fault
     }
 }

@@ -14,6 +14,7 @@ const MOST_CUT: u32 = 6;
 const MOST_SPOILED: u32 = 3;
 
 /// The tries of one request.
+#[derive(Default)]
 pub(crate) struct Tries {
     patience: Duration,
     /// When the first try was sent, or the server last made progress.
@@ -25,12 +26,15 @@ pub(crate) struct Tries {
     pub spoiled: u32,
     /// What was wrong with the last spoiled reply.
     pub flaw: Option<Flaw>,
+    /// Whether the model wrote anything in the last try.
+    pub produced: bool,
+    pub refreshed_key: bool,
     pub usage: Usage,
 }
 
 impl Tries {
     pub fn new(patience: Duration) -> Tries {
-        Tries { patience, since: None, failed: 0, in_a_row: 0, cut: 0, spoiled: 0, flaw: None, usage: Usage::default() }
+        Tries { patience, ..Tries::default() }
     }
 
     /// Time in the queue before the first try does not count against patience.
@@ -44,8 +48,8 @@ impl Tries {
         }
     }
 
-    /// How long to wait before the next try, or `None` to give up. `produced` says that the model wrote something.
-    pub fn after(&mut self, fault: &Fault, produced: bool) -> Option<Duration> {
+    /// How long to wait before the next try, or `None` to give up.
+    pub fn after(&mut self, fault: &Fault) -> Option<Duration> {
         self.failed += 1;
         match fault.kind {
             Kind::TooLong(_) | Kind::Unauthorized | Kind::Refused(_) => None,
@@ -54,7 +58,7 @@ impl Tries {
                 (self.spoiled, self.flaw) = (self.spoiled + 1, Some(flaw));
                 (self.spoiled < MOST_SPOILED).then_some(Duration::ZERO)
             }
-            Kind::Unavailable | Kind::RateLimited if produced => {
+            Kind::Unavailable | Kind::RateLimited if self.produced => {
                 self.note_progress(Some(Instant::now()));
                 self.cut += 1;
                 self.backoff(fault, self.cut - 1).filter(|_| self.cut < MOST_CUT)

@@ -4,7 +4,7 @@ use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::chat_stream::ChatStream;
-use super::{Decoder, Input, Wire, arguments_text, call_name, data_url, or_placeholder, with_fields};
+use super::{Decoder, Input, Sampling, Wire, arguments_text, call_name, data_url, or_placeholder, with_fields};
 use crate::ToolDefinition;
 use crate::lower::Dialect;
 use crate::provider::{Provider, Target};
@@ -30,9 +30,7 @@ impl Chat {
             mistral_api: at("mistral.ai"),
             mistral_model: at("mistral.ai") || name.contains("stral"),
             deepseek: target.provider == Provider::DeepSeek || at("deepseek.com"),
-            openai: matches!(target.provider, Provider::OpenAi | Provider::Azure)
-                || at("openai.com")
-                || at("openai.azure.com"),
+            openai: target.provider == Provider::Azure || at("openai.com") || at("openai.azure.com"),
         }
     }
 }
@@ -50,7 +48,7 @@ impl Wire for Chat {
         self.target.url("chat/completions")
     }
 
-    fn opening(&self, system: &str, tools: &[ToolDefinition], reply_schema: Option<Value>) -> Value {
+    fn opening(&self, system: &str, tools: &[ToolDefinition]) -> Value {
         let mut body = json!({"model": self.target.model, "stream": true});
         if !self.mistral_api {
             body["stream_options"] = json!({"include_usage": true});
@@ -64,10 +62,7 @@ impl Wire for Chat {
                 body["parallel_tool_calls"] = true.into();
             }
         }
-        if let Some(schema) = reply_schema {
-            body["response_format"] =
-                json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}});
-        }
+
         body["messages"] = system_messages(system);
         body
     }
@@ -117,13 +112,15 @@ impl Wire for Chat {
         vec![message]
     }
 
-    fn closing(&self, max_output: usize, temperature: Option<f64>) -> Value {
-        if self.openai {
-            return json!({"max_completion_tokens": max_output});
-        }
-        let mut fields = json!({"max_tokens": max_output});
-        if let Some(temperature) = temperature {
-            fields["temperature"] = temperature.into();
+    fn closing(&self, sampling: &Sampling<'_>) -> Value {
+        let cap = if self.openai { "max_completion_tokens" } else { "max_tokens" };
+        let mut fields = json!({cap: sampling.max_output});
+        if let Some(schema) = sampling.reply_schema {
+            fields["response_format"] =
+                json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}});
+            if !self.openai {
+                fields["temperature"] = sampling.temperature.into();
+            }
         }
         fields
     }

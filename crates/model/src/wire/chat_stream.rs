@@ -23,8 +23,8 @@ pub(super) struct ChatStream {
 
 impl Decoder for ChatStream {
     fn event(&mut self, event: &Value, draft: &mut Draft) -> Result<(), Fault> {
-        let reported = [&event["usage"], &event["x_groq"]["usage"]];
-        draft.usage = reported.into_iter().find_map(usage).or(draft.usage);
+        draft.report(usage(&event["x_groq"]["usage"]));
+        draft.report(usage(&event["usage"]));
         draft.may_cut_prompt |= event["system_fingerprint"] == "fp_ollama";
         let choice = &event["choices"][0];
         // A server that does not stream sends the whole message in one piece.
@@ -134,10 +134,10 @@ fn content(content: &Value, draft: &mut Draft) {
     }
 }
 
-fn usage(usage: &Value) -> Option<Usage> {
-    let input = Some(count(&usage["prompt_tokens"])).filter(|input| *input > 0)?;
+fn usage(usage: &Value) -> Usage {
+    let input = count(&usage["prompt_tokens"]);
     let cached = count(&usage["prompt_tokens_details"]["cached_tokens"]).max(count(&usage["prompt_cache_hit_tokens"]));
     // Some providers count reasoning in the total only.
     let output = count(&usage["completion_tokens"]).max(count(&usage["total_tokens"]).saturating_sub(input));
-    Some(Usage { input, cached: cached.min(input), output })
+    Usage { input, cached, output }
 }

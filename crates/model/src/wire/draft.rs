@@ -32,6 +32,13 @@ impl Draft {
         self.calls.len() - 1
     }
 
+    /// Takes the server's counts, unless they are blank.
+    pub fn report(&mut self, usage: Usage) {
+        if usage.input > 0 {
+            self.usage = Some(Usage { cached: usage.cached.min(usage.input), ..usage });
+        }
+    }
+
     /// Everything that the model has written.
     pub fn output(&self) -> impl Iterator<Item = &str> {
         let calls = self.calls.iter().flat_map(|call| [&call.name, &call.arguments]);

@@ -1,8 +1,12 @@
 //! The providers' wire formats. Each turns messages into JSON and events into a draft, and knows nothing else.
 
+mod anthropic;
 mod chat;
 mod chat_stream;
 mod draft;
+mod gemini;
+mod ollama;
+mod responses;
 
 use std::borrow::Cow;
 
@@ -13,25 +17,37 @@ use serde_json::{Value, json};
 pub(crate) use self::draft::{Draft, Finish};
 use crate::fault::Fault;
 use crate::lower::Dialect;
-use crate::provider::Target;
+use crate::provider::{Provider, Target};
 use crate::replay::{Fields, Part};
 use crate::{Call, Image, ToolDefinition};
 
 pub(crate) trait Wire: Send + Sync {
     fn url(&self) -> Url;
     /// The fields that are the same in every request of a conversation. The last is the list of messages.
-    fn opening(&self, system: &str, tools: &[ToolDefinition], reply_schema: Option<Value>) -> Value;
+    fn opening(&self, system: &str, tools: &[ToolDefinition]) -> Value;
     /// The messages for everything said between two replies.
     fn inputs(&self, inputs: &[Input]) -> Vec<Value>;
     fn assistant(&self, parts: &[Part<'_>]) -> Vec<Value>;
     /// The fields that may change from one try to the next.
-    fn closing(&self, max_output: usize, temperature: Option<f64>) -> Value;
+    fn closing(&self, sampling: &Sampling<'_>) -> Value;
     fn decoder(&self) -> Box<dyn Decoder>;
     fn dialect(&self) -> Dialect;
     /// Whether reasoning is valid only after exactly the messages that it was written after.
     fn binds_reasoning(&self) -> bool {
         false
     }
+    /// Whether the server may shorten a prompt that does not fit, rather than reject it.
+    fn cuts_long_prompts(&self) -> bool {
+        false
+    }
+}
+
+/// What bounds one reply.
+pub(crate) struct Sampling<'a> {
+    pub max_output: usize,
+    pub reply_schema: Option<&'a Value>,
+    /// For replies under a schema. Hosted reasoning models take none.
+    pub temperature: f64,
 }
 
 pub(crate) trait Decoder: Send {
@@ -57,8 +73,17 @@ pub(crate) enum Input {
     },
 }
 
-pub(crate) fn for_target(target: &Target) -> Box<dyn Wire> {
-    Box::new(chat::Chat::new(target))
+pub(crate) fn for_target(target: Target, is_ollama: bool, window: usize) -> Box<dyn Wire> {
+    match target.provider {
+        provider if is_ollama || provider == Provider::Ollama => Box::new(ollama::Ollama { target, window }),
+        // Azure's older addresses, one for each deployment, have no Responses.
+        Provider::OpenAi | Provider::Azure if !target.base.path().contains("/deployments/") => {
+            Box::new(responses::Responses(target))
+        }
+        Provider::Anthropic => Box::new(anthropic::Anthropic(target)),
+        Provider::Gemini => Box::new(gemini::Gemini(target)),
+        _ => Box::new(chat::Chat::new(&target)),
+    }
 }
 
 /// Providers reject a conversation in which any arguments are not a JSON object, so others go back inside one.

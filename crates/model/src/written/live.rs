@@ -37,8 +37,8 @@ pub(crate) struct Live {
 
 impl Live {
     pub fn new(mode: ToolCalls, has_tools: bool, wary: bool) -> Live {
-        let tags = TAGS.into_iter().filter(|_| has_tools);
-        let marks = tags.chain(LABELS.into_iter().filter(|_| mode == ToolCalls::Text)).collect();
+        let labels = LABELS.into_iter().filter(|_| mode == ToolCalls::Text);
+        let marks = TAGS.into_iter().chain(labels).filter(|_| has_tools).collect();
         let (text_at, reasoning_at, shown, text_watch, reasoning_watch) = Default::default();
         Live { mode, marks, wary, stage: Stage::Start, text_at, reasoning_at, shown, text_watch, reasoning_watch }
     }

@@ -30,10 +30,7 @@ pub(crate) fn after_thinking(reply: &str) -> &str {
     let opened = reply.trim_start().starts_with(THINK);
     match reply.split_once(THINK_END) {
         Some((_, rest)) if opened => rest.trim_start(),
-        // Some chat templates put the opening tag in the prompt.
-        Some((before, rest)) if before.ends_with('\n') && !before.contains(THINK) && text::is_prose(before) => {
-            rest.trim_start()
-        }
+
         None if opened => "",
         _ => reply,
     }

@@ -26,14 +26,10 @@ pub(super) const LABELS: [&str; 3] = [ACTION, FINAL_ANSWER, "Thought:"];
 
 type Parsed<'a> = Option<(Call, &'a str)>;
 
-pub(super) fn is_prose(text: &str) -> bool {
-    next_call(text, true, false).is_none()
-}
-
 /// `asked` says that the prompt told the model to write its calls. If not, only tags outside code blocks count.
 pub(super) fn read(reply: &str, tools: &[ToolDefinition], asked: bool) -> Result<(String, Vec<Call>), Fault> {
     let (mut rest, mut words, mut calls) = (reply, String::new(), Vec::new());
-    while let Some(at) = next_call(rest, asked, !asked) {
+    while let Some(at) = next_call(rest, asked) {
         let (before, from) = rest.split_at(at);
         if !calls.is_empty() && IMAGINED.iter().any(|mark| before.contains(mark)) {
             break;
@@ -64,22 +60,22 @@ fn without_open_fence(text: &str) -> &str {
 }
 
 /// Where the next call starts. A tag that is only mentioned, as in backticks, starts none.
-fn next_call(text: &str, labels: bool, skip_fenced: bool) -> Option<usize> {
+fn next_call(text: &str, asked: bool) -> Option<usize> {
     let (mut fenced, mut start) = (false, 0);
     for line in text.split_inclusive('\n') {
         let (here, next) = (start, start + line.len());
         start = next;
         fenced ^= line.trim_start().starts_with("```");
-        if fenced && skip_fenced {
+        if fenced && !asked {
             continue;
         }
-        if labels && line.starts_with(ACTION) && text[next..].trim_start().starts_with(ACTION_INPUT) {
+        if asked && line.starts_with(ACTION) && text[next..].trim_start().starts_with(ACTION_INPUT) {
             return Some(here);
         }
         let opens = |at: &usize| match text[*at..].strip_prefix(CALL).map(str::trim_start) {
             _ if text[..*at].ends_with('`') => false,
             Some(body) => body.is_empty() || body.starts_with(['{', '<']),
-            None => text[*at..].starts_with(FUNCTION),
+            None => text[*at..].starts_with(FUNCTION) && text[here..*at].trim().is_empty(),
         };
         if let Some(at) = line.match_indices('<').map(|(at, _)| here + at).find(opens) {
             return Some(at);

@@ -17,8 +17,8 @@ const THOUGHT_LENGTH: usize = 300;
 pub(crate) const EMPTY_REPLY: &str = "(no reply)";
 
 /// Small models copy code best when they do not sample. After a spoiled reply they must, or it would come again.
-pub(crate) fn temperature(mode: ToolCalls, spoiled: u32) -> Option<f64> {
-    (mode == ToolCalls::Schema).then_some(if spoiled == 0 { 0.0 } else { 0.7 })
+pub(crate) fn temperature(spoiled: u32) -> f64 {
+    if spoiled == 0 { 0.0 } else { 0.7 }
 }
 
 /// Added to the request that replaces a spoiled reply.
@@ -54,48 +54,59 @@ pub(crate) fn text_system(system: &str, tools: &[ToolDefinition]) -> String {
 }
 
 pub(crate) fn schema_system(system: &str, tools: &[ToolDefinition]) -> String {
-    let line = |tool: &ToolDefinition| {
-        let names: Vec<_> = parameters(tool).into_iter().map(|(name, _)| name).collect();
-        let purpose = tool.description.lines().next().unwrap_or_default();
-        format!(
-            "- {}({}): {}\n",
-            tool.name,
-            names.join(", "),
-            purpose.split_inclusive(". ").next().unwrap_or_default().trim()
-        )
-    };
-    let tools: String = tools.iter().map(line).collect();
+    let listing: String = tools.iter().map(summary).collect();
+    let example = if tools.iter().any(|tool| tool.name == "edit_file") { example() } else { String::new() };
     format!(
-        "{system}\n\nTools:\n{tools}- {FINISH}({ANSWER}): End your turn when the work is done.\n\n\
-         Reply with one JSON object: a short \"{THOUGHT}\", then the \"{ACTION}\" with its \"{TOOL}\" and \"{ARGUMENTS}\"."
+        "{system}\n\nTools:\n{listing}- {FINISH}({ANSWER}): End your turn when the work is done.\n\n\
+         Reply with one JSON object: a short \"{THOUGHT}\", then the \"{ACTION}\" with its \"{TOOL}\" and \
+         \"{ARGUMENTS}\".{example}"
     )
 }
 
-pub(crate) fn reply_schema(tools: &[ToolDefinition]) -> Value {
-    let action = |name: &str, arguments| object([(TOOL.into(), json!({"const": name})), (ARGUMENTS.into(), arguments)]);
-    let finish = action(FINISH, object([(ANSWER.into(), json!({"type": "string"}))]));
-    let actions: Value =
-        tools.iter().map(|tool| action(&tool.name, object(parameters(tool)))).chain([finish]).collect();
-    object([
-        (THOUGHT.into(), json!({"type": "string", "maxLength": THOUGHT_LENGTH})),
-        (ACTION.into(), json!({"anyOf": actions})),
-    ])
+/// A tool on one line: its parameters and the first sentence of its description.
+fn summary(tool: &ToolDefinition) -> String {
+    let required = |name: &str| tool.schema["required"].as_array().is_some_and(|all| all.iter().any(|n| n == name));
+    let names = tool.schema["properties"].as_object().into_iter().flat_map(Map::keys);
+    let names: Vec<_> = names.map(|name| if required(name) { name.clone() } else { format!("{name}?") }).collect();
+    let purpose = tool.description.lines().next().and_then(|line| line.split_inclusive(". ").next());
+    format!("- {}({}): {}\n", tool.name, names.join(", "), purpose.unwrap_or_default().trim())
 }
 
-/// A reply as the model would have written it.
+/// Without it a small model repeats its first call instead of finishing.
+fn example() -> String {
+    let change = json!({"path": "greet.py", "old_text": "return \"Bye\"", "new_text": "return \"Hello\""});
+    let edit =
+        schema_reply("greet returns \"Bye\". It must return \"Hello\", so I edit that line.", "edit_file", change);
+    let finish = schema_reply("The edit is made, so I finish.", FINISH, json!({ANSWER: "greet now returns Hello."}));
+    format!(
+        "\n\nExample. Request: greet() should say Hello. greet.py holds:\ndef greet():\n    return \"Bye\"\n\
+         Reply: {edit}\nResult of edit_file: Edited greet.py.\nReply: {finish}"
+    )
+}
+
+/// The thought comes first, so that the choice of a tool can follow from it.
+pub(crate) fn reply_schema(tools: &[ToolDefinition]) -> Value {
+    let action = |name: &str, arguments: Value| object(json!({TOOL: {"const": name}, ARGUMENTS: arguments}));
+    let finish = action(FINISH, object(json!({ANSWER: {"type": "string"}})));
+    let actions: Value = tools.iter().map(|tool| action(&tool.name, closed(&tool.schema))).chain([finish]).collect();
+    object(json!({THOUGHT: {"type": "string", "maxLength": THOUGHT_LENGTH}, ACTION: {"anyOf": actions}}))
+}
+
+/// A reply spaced as models write it, so that a server's cache of its own output still matches.
 pub(crate) fn schema_reply(thought: &str, tool: &str, arguments: Value) -> String {
     let thought: String = thought.chars().take(THOUGHT_LENGTH).collect();
-    json!({THOUGHT: thought, ACTION: {TOOL: tool, ARGUMENTS: arguments}}).to_string()
+    let pretty = format!("{:#}", json!({THOUGHT: thought, ACTION: {TOOL: tool, ARGUMENTS: arguments}}));
+    // Strings hold no raw line breaks, so these are all layout.
+    pretty.lines().flat_map(|line| [line.trim_start(), if line.ends_with(',') { " " } else { "" }]).collect()
 }
 
-/// The required parameters of a tool.
-fn parameters(tool: &ToolDefinition) -> Vec<(String, Value)> {
-    let required = tool.schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    required.map(|name| (name.into(), tool.schema["properties"].get(name).cloned().unwrap_or(json!({})))).collect()
+/// A tool's parameters and no others.
+fn closed(schema: &Value) -> Value {
+    let required = schema.get("required").cloned().unwrap_or(json!([]));
+    json!({"type": "object", "properties": schema["properties"], "required": required, "additionalProperties": false})
 }
 
-fn object(properties: impl IntoIterator<Item = (String, Value)>) -> Value {
-    let properties: Map<_, _> = properties.into_iter().collect();
-    let required: Vec<_> = properties.keys().collect();
-    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+fn object(properties: Value) -> Value {
+    let required: Vec<_> = properties.as_object().into_iter().flat_map(Map::keys).collect();
+    closed(&json!({"required": required, "properties": properties}))
 }

@@ -2,5 +2,13 @@
 #![allow(clippy::unwrap_used)]
 
 mod chat;
+mod counterparts;
+mod discovery;
+mod providers;
+mod queue;
 mod retries;
+mod schemas;
+mod setup;
+mod streams;
 mod support;
+mod written;
