@@ -1,5 +1,8 @@
 //! Every word that a model reads about the built-in tools. Each request pays for them, so a test caps their size.
 
+#[path = "skills.rs"]
+pub mod skills;
+
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use capstan_sandbox::Sandbox;
 use capstan_text::DenyList;
 
+pub use definitions::skills::skills;
 pub use server::Server;
 pub use transport::{Error, serve_http, serve_stdio};
 
