@@ -1,0 +1,135 @@
+//! Toolchains and package caches: all that shows of the home folder and of other places outside the system's.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use super::{Layout, Planner, Style, clone};
+use crate::environment::{TOOL_FOLDERS, paths};
+use crate::error::{At, Result};
+use crate::site::make_way;
+
+#[rustfmt::skip]
+const TOOLS: &[&str] = &[
+    ".cargo", ".rustup", ".pyenv", ".nvm", ".volta", ".bun", ".deno", ".m2", ".gradle", ".ivy2", ".sdkman", ".rbenv", ".rvm",
+    ".gem", ".asdf", ".dotnet", ".nuget/packages", ".pnpm-store", ".yarn", ".virtualenvs", "go/bin", "go/pkg", ".local/bin",
+    ".local/lib", ".local/pipx", ".local/share/pipx", ".local/share/uv", ".local/share/pnpm", ".local/share/mise",
+    ".local/share/fnm", ".local/share/gem", ".local/share/virtualenvs", ".cache/pypoetry", ".cache/node",
+    ".cache/ms-playwright", ".cache/puppeteer", ".cache/Cypress",
+];
+
+/// Only speed is lost without these, and their tools fail if they cannot write them: so an overlay, or nothing.
+const DOWNLOADS: &[&str] = &[".npm", ".cache/pip", ".cache/uv", ".cache/yarn", ".cache/go-build", ".cache/pnpm"];
+
+/// In any of the folders above.
+#[rustfmt::skip]
+const CREDENTIALS: &[&str] = &[
+    "credentials", "credentials.toml", "settings.xml", "settings-security.xml", "gradle.properties", "auth.toml", "auth.json",
+    ".credentials", "_logs",
+];
+
+impl Planner<'_> {
+    pub(super) fn tools(&mut self) -> Result<()> {
+        if let (Some(name), Some(real)) = (std::env::home_dir(), self.user_home.clone()) {
+            self.alias(&name, &real);
+        }
+        let in_home = |names: &[&str]| -> Vec<_> {
+            self.user_home.iter().flat_map(|home| names.iter().map(|name| home.join(name))).collect()
+        };
+        let mut names = in_home(TOOLS);
+        if self.layout.style == Style::Overlays {
+            names.extend(in_home(DOWNLOADS));
+        }
+        names.extend(TOOL_FOLDERS.iter().flat_map(|name| paths(name)));
+        names.extend(paths("GOPATH").iter().flat_map(|root| [root.join("bin"), root.join("pkg")]));
+        for entry in paths("PATH").into_iter().chain(self.base_interpreter()) {
+            names.extend(install_prefix(&entry).filter(|prefix| self.may_show(prefix)));
+            names.push(entry);
+        }
+        let mut found: Vec<_> = names.into_iter().filter_map(|name| Some((name.canonicalize().ok()?, name))).collect();
+        found.retain(|(real, _)| real.is_dir() && self.may_show(real));
+        found.sort();
+        for (real, _) in &found {
+            if !self.shows(real) {
+                self.tool(real)?;
+            }
+            self.secrets.extend(CREDENTIALS.iter().filter(|_| !real.ends_with("bin")).map(|name| real.join(name)));
+        }
+        found.iter().for_each(|(real, name)| self.alias(name, real));
+        if self.layout.style != Style::Overlays {
+            self.private_cargo_home()?;
+        }
+        Ok(())
+    }
+
+    /// The folder of the Python that the active virtual environment links to.
+    fn base_interpreter(&self) -> Option<PathBuf> {
+        // A command could rewrite one that lies in the checkout.
+        let active = paths("VIRTUAL_ENV").into_iter().find(|active| !active.starts_with(&self.config.checkout))?;
+        Some(active.join("bin/python").canonicalize().ok()?.parent()?.into())
+    }
+
+    fn may_show(&self, folder: &Path) -> bool {
+        let home = self.user_home.as_deref().unwrap_or(Path::new("/"));
+        let personal = [".local/share", ".config", ".cache"].map(|name| home.join(name));
+        let too_wide = [&self.config.checkout, Path::new("/tmp"), Path::new("/var/tmp"), Layout::inside("").as_path()]
+            .into_iter()
+            .chain(personal.iter().map(PathBuf::as_path))
+            .any(|kept| kept.starts_with(folder));
+        let is_ours = self.config.hidden.iter().chain([&self.config.checkout]).any(|kept| folder.starts_with(kept));
+        let is_denied = folder.strip_prefix(home).is_ok_and(|rest| self.config.deny.denies(rest, true));
+        !too_wide && !is_ours && !is_denied
+    }
+
+    fn tool(&mut self, folder: &Path) -> Result<()> {
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            if self.config.deny.matches(entry.file_name().as_ref(), entry.file_type().is_ok_and(|kind| kind.is_dir())) {
+                self.secrets.push(entry.path());
+            }
+        }
+        if self.layout.style == Style::Overlays {
+            return self.overlay(folder, vec![folder.into()]);
+        }
+        self.show(folder);
+        // Tools look for themselves under `$HOME`, which is elsewhere.
+        let in_home = self.user_home.as_ref().and_then(|home| folder.strip_prefix(home).ok());
+        if let Some(rest) = in_home.filter(|_| self.is_direct()) {
+            let _ = symlink(folder, make_way(&self.layout.home, rest)?);
+        }
+        Ok(())
+    }
+
+    /// Without overlays, Cargo gets a home that it can add to, with links to the crates that the user has.
+    fn private_cargo_home(&mut self) -> Result<()> {
+        let Some(theirs) = self.cargo_home().filter(|_| self.config.workspace.join("Cargo.toml").exists()) else {
+            return Ok(());
+        };
+        let ours = self.site.join("home/.capstan-cargo");
+        if ours.symlink_metadata().is_err() {
+            let draft = self.site.join("cargo-draft");
+            let _ = fs::remove_dir_all(&draft);
+            fs::create_dir_all(draft.join("registry")).at(&draft)?;
+            for (part, depth) in
+                [("registry/cache", 2), ("registry/src", 2), ("git", 2), ("bin", 0), ("config.toml", 0)]
+            {
+                clone::link(&theirs.join(part), &draft.join(part), depth)?;
+            }
+            clone::copy(&theirs.join("registry/index"), &draft.join("registry/index"), &|_| true, None)?;
+            fs::rename(&draft, &ours).at(&ours)?;
+        }
+        self.layout.variables.push(("CARGO_HOME", self.layout.home.join(".capstan-cargo")));
+        Ok(())
+    }
+
+    pub(super) fn cargo_home(&self) -> Option<PathBuf> {
+        paths("CARGO_HOME").pop().or_else(|| Some(self.user_home.as_ref()?.join(".cargo")))?.canonicalize().ok()
+    }
+}
+
+/// The folder above a `bin` on the `PATH`, if it looks like an installation and not like somebody's project.
+fn install_prefix(entry: &Path) -> Option<PathBuf> {
+    let is_bin = ["bin", "sbin", "shims", "condabin"].iter().any(|name| entry.ends_with(name));
+    let prefix = entry.parent().filter(|_| is_bin)?.canonicalize().ok()?;
+    let has = |name: &str| prefix.join(name).exists();
+    (["lib", "lib64", "libexec", "pyvenv.cfg"].into_iter().any(has) && !has(".git")).then_some(prefix)
+}

@@ -1,0 +1,154 @@
+//! The workspace, with the checkout's ignored folders in it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use capstan_workspace::{Survey, survey};
+
+use super::{Kind, Planner, Style, clone, repoint};
+use crate::Error;
+use crate::error::{At, Result};
+use crate::protocol::Cover;
+use crate::site::{is_direct, key};
+use crate::watch::Watch;
+
+/// Bubblewrap's time grows with the square of its mounts, so past these counts files are covered after it starts.
+const MOST_HIDDEN_AT_START: usize = 32;
+const MOST_LOOSE_COPIES: usize = 32;
+const LARGEST_LOOSE_COPY: u64 = 8 << 20;
+/// Half of the kernel's default limit on mounts.
+const MOST_COVERS: usize = 50_000;
+
+impl Planner<'_> {
+    pub(super) fn workspace(&mut self) -> Result<()> {
+        let config = self.config;
+        let kind = if config.read_only { Kind::Read } else { Kind::Write };
+        self.add(self.layout.folder.clone(), kind(config.workspace.clone()));
+        // Never of the workspace: that would run git on what commands have written.
+        let mut survey = survey(&config.checkout)?;
+        let hidden: Vec<_> = config.hidden.iter().filter_map(|path| path.strip_prefix(&config.checkout).ok()).collect();
+        for list in [&mut survey.files, &mut survey.ignored_dirs, &mut survey.ignored_files, &mut survey.nested_git] {
+            list.retain(|path| !hidden.iter().any(|hidden| path.starts_with(hidden)));
+        }
+        if config.in_place() && !self.is_direct() {
+            self.layout.watch = Watch::new(config, &survey);
+        }
+        let denied = self.denied(&survey);
+        let is_open = |path: &&PathBuf| {
+            !path.ancestors().any(|part| denied.binary_search_by(|denied| denied.as_path().cmp(part)).is_ok())
+        };
+        let folders: Vec<_> =
+            survey.ignored_dirs.iter().filter(is_open).filter(|path| !path.ends_with("__pycache__")).collect();
+        self.search_ignored(&folders)?;
+        folders.iter().try_for_each(|folder| self.ignored_folder(folder))?;
+        self.hide_denied(&denied);
+        self.hide_from_diffs(&denied)?;
+        if config.in_place() {
+            survey.nested_git.iter().filter(is_open).try_for_each(|git| self.nested_git(git))?;
+            if !config.read_only {
+                self.loose_files(survey.ignored_files.iter().filter(is_open))?;
+            }
+        } else if self.is_direct() {
+            self.layout.variables.extend(repoint::python_path(config));
+        }
+        match self.layout.covers.len() {
+            count if count > MOST_COVERS => Err(Error::TooManyFiles { count, limit: MOST_COVERS }),
+            _ => Ok(()),
+        }
+    }
+
+    /// The topmost denied paths of the checkout, sorted.
+    fn denied(&self, survey: &Survey) -> Vec<PathBuf> {
+        let deny = &self.config.deny;
+        let files = survey.files.iter().chain(&survey.ignored_files).map(|path| (path, false));
+        let (mut denied, mut last_folder, mut denied_folder) = (Vec::new(), None, None);
+        for (path, is_dir) in files.chain(survey.ignored_dirs.iter().map(|path| (path, true))) {
+            if last_folder != path.parent() {
+                last_folder = path.parent();
+                denied_folder = path.ancestors().skip(1).filter(|folder| deny.matches(folder, true)).last();
+            }
+            denied.extend(denied_folder.or(deny.matches(path, is_dir).then_some(path)).map(Path::to_owned));
+        }
+        denied.sort();
+        denied.dedup();
+        denied
+    }
+
+    /// Only these backends can mount in a running sandbox.
+    fn covers_later(&self) -> bool {
+        matches!(self.layout.style, Style::Overlays | Style::Copies) && self.config.in_place()
+    }
+
+    fn hide_denied(&mut self, denied: &[PathBuf]) {
+        for (index, path) in denied.iter().enumerate() {
+            let Ok(found) = self.config.workspace.join(path).symlink_metadata() else { continue };
+            let at = self.layout.folder.join(path);
+            if index >= MOST_HIDDEN_AT_START && self.covers_later() {
+                self.layout.covers.push(Cover::Hide(at));
+            } else if is_direct(&self.config.workspace, path) {
+                self.hide(at, found.is_dir());
+            }
+        }
+    }
+
+    fn ignored_folder(&mut self, folder: &Path) -> Result<()> {
+        let config = self.config;
+        let (source, own, at) =
+            (config.checkout.join(folder), config.workspace.join(folder), self.layout.folder.join(folder));
+        // The task may have put a link or a file there.
+        if !is_direct(&config.workspace, folder) || fs::create_dir_all(&own).is_err() {
+            return Ok(());
+        }
+        let has_own = !config.in_place() && own.read_dir().at(&own)?.next().is_some();
+        match self.layout.style {
+            Style::Direct if config.in_place() => self.show(&source),
+            Style::Direct if has_own => {}
+            Style::Direct => {
+                let draft = self.draft(&source, Some((&config.checkout, &config.workspace)))?;
+                repoint::environments(&draft, &config.checkout, &config.workspace)?;
+                fs::rename(&draft, &own).at(&own)?;
+            }
+            _ if config.read_only => self.add(at, Kind::Read(source)),
+            Style::Overlays => self.overlay(&at, [source].into_iter().chain(has_own.then_some(own)).collect())?,
+            Style::Copies | Style::Image => {
+                let copy = self.site.join(format!("copy-{}", key(folder)));
+                if !copy.exists() && has_own {
+                    return Ok(());
+                } else if !copy.exists() {
+                    fs::rename(self.draft(&source, None)?, &copy).at(&copy)?;
+                }
+                self.add(at, Kind::Write(copy));
+            }
+        }
+        Ok(())
+    }
+
+    /// A copy of `source` without its secrets, to be moved into place once it is whole.
+    fn draft(&self, source: &Path, moved: Option<(&Path, &Path)>) -> Result<PathBuf> {
+        let draft = self.site.join("draft");
+        let _ = fs::remove_dir_all(&draft);
+        let secrets: Vec<_> = self.secrets.iter().filter(|secret| secret.starts_with(source)).collect();
+        clone::copy(source, &draft, &|path| secrets.iter().all(|secret| *secret != path), moved)?;
+        Ok(draft)
+    }
+
+    /// No snapshot holds these. The first few get private copies, so that a log or a database can still be written.
+    fn loose_files<'a>(&mut self, files: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+        let mut copies = 0;
+        for path in files.filter(|path| path.extension().is_none_or(|extension| extension != "pyc")) {
+            let source = self.config.checkout.join(path);
+            let Some(found) = source.symlink_metadata().ok().filter(|found| found.is_file()) else { continue };
+            let copy = self.site.join("made").join(key(path));
+            let is_copied = copies < MOST_LOOSE_COPIES && found.len() <= LARGEST_LOOSE_COPY && !self.is_direct();
+            if is_copied && clone::copy_file(&source, &copy, &found).is_ok() {
+                copies += 1;
+                self.add(source, Kind::Write(copy));
+            } else if self.covers_later() {
+                self.layout.covers.push(Cover::Freeze(source));
+            } else {
+                self.show(&source);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! Notices files that need protection after an in-place sandbox has started.
+//!
+//! The user may create a denied file at any time, and an editor that saves by renaming takes the mount off one.
+
+#[cfg(target_os = "linux")]
+pub(crate) use linux::Watch;
+
+/// Seatbelt's rules name paths, so they outlast a save.
+#[cfg(not(target_os = "linux"))]
+pub(crate) struct Watch;
+
+#[cfg(not(target_os = "linux"))]
+impl Watch {
+    pub fn new(_: &crate::Config, _: &capstan_workspace::Survey) -> Option<Self> {
+        None
+    }
+
+    pub fn news(&mut self) -> Option<Vec<crate::protocol::Cover>> {
+        Some(Vec::new())
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod linux {
+    use std::collections::{HashMap, HashSet};
+    use std::ffi::OsStr;
+    use std::mem::MaybeUninit;
+    use std::os::fd::OwnedFd;
+    use std::os::unix::ffi::OsStrExt;
+    use std::path::{Path, PathBuf};
+
+    use capstan_text::DenyList;
+    use capstan_workspace::Survey;
+    use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+
+    use crate::Config;
+    use crate::layout::holds_packages;
+    use crate::protocol::Cover;
+
+    pub(crate) struct Watch {
+        events: Option<OwnedFd>,
+        root: PathBuf,
+        deny: DenyList,
+        folders: HashMap<i32, PathBuf>,
+        loose: HashSet<PathBuf>,
+    }
+
+    impl Watch {
+        /// `None` if the user has run out of inotify instances.
+        pub fn new(config: &Config, survey: &Survey) -> Option<Self> {
+            let mut watch = Self {
+                events: Some(inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?),
+                root: config.checkout.clone(),
+                deny: config.deny.clone(),
+                folders: HashMap::new(),
+                loose: survey.ignored_files.iter().cloned().collect(),
+            };
+            let mut seen = HashSet::from([Path::new("")]);
+            watch.add(Path::new(""));
+            for path in survey.files.iter().chain(&survey.ignored_files).chain(&survey.ignored_dirs) {
+                path.ancestors().skip(1).take_while(|folder| seen.insert(folder)).for_each(|folder| watch.add(folder));
+            }
+            Some(watch)
+        }
+
+        fn add(&mut self, folder: &Path) {
+            let flags = WatchFlags::CREATE | WatchFlags::MOVED_TO | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW;
+            if let Some(Ok(id)) = self.events.as_ref().map(|fd| inotify::add_watch(fd, self.root.join(folder), flags)) {
+                self.folders.insert(id, folder.into());
+            }
+        }
+
+        /// What must be covered before the next command; `None` if events were lost. One system call when idle.
+        pub fn news(&mut self) -> Option<Vec<Cover>> {
+            let mut buffer = [MaybeUninit::uninit(); 4096];
+            let mut reader = inotify::Reader::new(self.events.as_ref()?, &mut buffer);
+            let (mut created, mut lost) = (HashSet::new(), false);
+            while let Ok(event) = reader.next() {
+                lost |= event.events().contains(ReadFlags::QUEUE_OVERFLOW);
+                if let (Some(folder), Some(name)) = (self.folders.get(&event.wd()), event.file_name()) {
+                    created.insert(folder.join(OsStr::from_bytes(name.to_bytes())));
+                }
+            }
+            let mut covers = Vec::new();
+            created.into_iter().for_each(|path| self.examine(&path, &mut covers));
+            (!lost).then_some(covers)
+        }
+
+        fn examine(&mut self, path: &Path, covers: &mut Vec<Cover>) {
+            let absolute = self.root.join(path);
+            let Ok(found) = absolute.symlink_metadata() else { return };
+            if self.deny.matches(path, found.is_dir()) {
+                covers.push(Cover::Hide(absolute));
+            } else if self.loose.contains(path) {
+                covers.push(Cover::Freeze(absolute));
+            } else if found.is_dir() && !path.ends_with(".git") && !holds_packages(&absolute) {
+                self.add(path);
+                for entry in absolute.read_dir().into_iter().flatten().flatten() {
+                    self.examine(&path.join(entry.file_name()), covers);
+                }
+            }
+        }
+    }
+
+    impl Drop for Watch {
+        fn drop(&mut self) {
+            // The kernel takes some milliseconds to close an inotify instance.
+            let events = self.events.take();
+            let _ = std::thread::Builder::new().spawn(move || drop(events));
+        }
+    }
+}
