@@ -27,7 +27,7 @@ pub fn each<'a>(text: &'a str, mut visit: impl FnMut(&'a str, Range<usize>)) {
         let previous = std::mem::replace(&mut unspaced, is_unspaced(letter).then_some(at));
         if let Some(start) = previous.filter(|_| unspaced.is_some()) {
             let pair = start..at + letter.len_utf8();
- visit(&text[pair.clone()], pair);
+            visit(&text[pair.clone()], pair);
         }
     }
 }

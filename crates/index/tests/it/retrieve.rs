@@ -83,7 +83,8 @@ fn noise_brings_a_tiny_repositorys_sources_and_nothing_from_a_large_one() {
 
 #[test]
 fn denied_and_installed_files_are_in_neither_snippets_nor_map() {
-    let root = folder(&[".env", "tls.key", "node_modules/a/i.js", ".venv/b.py", "app.py"].map(|path| (path, "password")));
+    let root =
+        folder(&[".env", "tls.key", "node_modules/a/i.js", ".venv/b.py", "app.py"].map(|path| (path, "password")));
     let found = ask(&root, "the password in .env and tls.key", 8000);
     assert_eq!((found.snippets.len(), found.map.as_str()), (1, "app.py\n"));
 }
@@ -108,7 +109,8 @@ fn three_to_five_snippets_and_the_map_share_the_limit() {
     (0..12).for_each(|n| put(&root, &format!("big/{n}.py"), "ledger = ledger + 1\n".repeat(900)));
     for limit in [0, 20, 500, 2000, 8000] {
         let found = ask(&root, "ledger", limit);
-        let spent: usize = found.snippets.iter().map(|it| tokens::estimate(&it.text) + tokens::estimate(&it.path)).sum();
+        let spent: usize =
+            found.snippets.iter().map(|it| tokens::estimate(&it.text) + tokens::estimate(&it.path)).sum();
         assert!(tokens::estimate(&found.map) <= 200 && spent + tokens::estimate(&found.map) <= limit, "{limit}");
         assert!(limit < 500 || (3..=5).contains(&found.snippets.len()), "{limit}");
     }
@@ -121,4 +123,23 @@ fn a_skipped_snippet_makes_room_for_the_next() {
     let seen = paths(&root, "value");
     let found = retrieve(root.path(), &deny(), "value", 8000, &|it| seen.contains(&it.path)).unwrap();
     assert!(found.snippets.len() == 5 && found.snippets.iter().all(|it| !seen.contains(&it.path)));
+}
+
+#[test]
+fn a_snippet_is_always_the_files_own_lines_within_the_limit() {
+    let pieces =
+        ["def ", "Ab_c", "éÉ", "中文", "😀", "_", " ", "\t", "\n", "\r\n", "\n\n", "f.py:3", "/", "`", "test fail"];
+    let root = folder(&[]);
+    for seed in 0..300 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let limit = rng.usize(..300);
+        let [text, query] = [200, 8].map(|n| (0..n).map(|_| rng.choice(pieces).unwrap()).collect::<String>());
+        put(&root, "f.py", &text);
+        let found = ask(&root, &query, limit).snippets;
+        assert!(limit < 150 || found.len() == 1, "seed {seed}");
+        for it in found {
+            let lines: String = text.split_inclusive('\n').take(it.end_line).skip(it.start_line - 1).collect();
+            assert!(!lines.is_empty() && it.text == lines && tokens::estimate(&lines) <= limit, "seed {seed}");
+        }
+    }
 }

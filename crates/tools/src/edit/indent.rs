@@ -15,7 +15,7 @@ const SAMPLE: usize = 8 << 10;
 /// The span of `text` to replace and what to put there, given that `matched` stands for `old` trimmed.
 pub fn fit(text: &str, matched: Range<usize>, old: &str, new: &str) -> (Range<usize>, String) {
     let line_start = text[..matched.start].rfind('\n').map_or(0, |at| at + 1);
-    let starts_line = text[line_start..matched.start].trim_start().is_empty();
+    let starts_line = line_start + indentation(&text[line_start..]).len() == matched.start;
     let ((old_lead, old, old_trail), (new_lead, new, new_trail)) = (margins(old), margins(new));
 
     let sample =
@@ -91,7 +91,7 @@ struct Ruler<'a> {
 impl<'a> Ruler<'a> {
     fn new(found: &[&str], old: &[&str], new: &[&str], sample: &str) -> Self {
         let sample: Vec<&str> = sample.lines().collect();
-        let model_level = level(new).or_else(|| level(old));
+        let model_level = level(new).or_else(|| level(&[old, new].concat()));
         let file_level = match [found, &sample, new].into_iter().find_map(uses_tabs) {
             Some(true) => "\t".into(),
             _ => " ".repeat(level(&sample).or(model_level).unwrap_or(LEVEL)),

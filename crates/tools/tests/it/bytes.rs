@@ -1,5 +1,6 @@
 //! An edit changes no byte outside its span, in any encoding.
 
+use capstan_mcp::meta::Facts;
 use fastrand::Rng;
 use serde_json::json;
 
@@ -105,4 +106,29 @@ async fn a_rewrite_keeps_the_bom_and_uniform_crlf() {
         bench.call("write_file", json!({"path": "f", "content": content})).await.ok();
         assert_eq!(bench.get("f"), after);
     }
+}
+
+#[tokio::test]
+async fn any_edit_either_replaces_one_match_or_changes_nothing() {
+    let bench = Bench::files().await;
+    let solid = |text: &str| text.replace(char::is_whitespace, "");
+    let pieces = ["a", "b", "中", "😀", "(", " ", "  ", "\t", "\n", "\n", "\r\n", "\r", "\u{3000}"];
+    let mut edited = 0;
+    for seed in 0..600 {
+        let mut rng = Rng::with_seed(seed);
+        let mut text = |longest| (0..rng.usize(..longest)).map(|_| rng.choice(pieces).unwrap()).collect::<String>();
+        let (before, old, new) = (text(30), text(7), text(7));
+        bench.put("f", &before);
+        let answer = bench.call("edit_file", json!({"path": "f", "old_text": old, "new_text": new})).await;
+        assert_ne!(answer.facts, Some(Facts::Lost), "seed {seed}");
+        if answer.failed {
+            assert_eq!(bench.text("f"), before, "seed {seed}");
+            continue;
+        }
+        let [before, old, new, after] = [before, old, new, bench.text("f")].map(|text| solid(&text));
+        let replaced = |at| Some([before.get(..at)?, &new, before.get(at..)?.strip_prefix(&old)?].concat());
+        assert!((0..=before.len()).filter_map(replaced).any(|text| text == after), "seed {seed}");
+        edited += 1;
+    }
+    assert!(edited > 30);
 }

@@ -59,7 +59,8 @@ async fn a_match_that_differs_in_whitespace_keeps_the_files_layout() {
         ["x = f(a,b) # 价\n", "f(a, b)", "f(a, c)", "x = f(a, c) # 价\n"],
         ["  f(a,\n    b)\n", "f(a, b)", "g(a, b)", "  g(a, b)\n"],
         ["a\nx=1", "x = 1\n", "x = 2\n", "a\nx = 2"],
-        ["if a:\n    x=1\n", "  x = 1", "y = 1", "if a:\n    y = 1\n"],
+        ["if a:\n    x=1\n", "  x = 1", "y = 1", "if a:\ny = 1\n"],
+        ["\u{3000}x=1\n", "x = 1", "y = 1", "\u{3000}y = 1\n"],
     ])
     .await;
 }
