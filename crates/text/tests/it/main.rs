@@ -4,3 +4,4 @@
 mod decode;
 mod deny;
 mod redact;
+mod tokens;
