@@ -1,6 +1,7 @@
 //! Takes a bash command apart into everything that it would run and write.
 
 mod git;
+mod grammar;
 mod programs;
 mod syntax;
 mod word;

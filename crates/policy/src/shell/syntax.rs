@@ -5,8 +5,9 @@
 
 use std::collections::HashMap;
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::Node;
 
+use super::grammar::{is_blank, is_inert, is_plain_substitution, parse};
 use super::{Script, Shape, Word, wrappers};
 
 const EXPANSIONS: [&str; 6] = [
@@ -19,9 +20,7 @@ const EXPANSIONS: [&str; 6] = [
 ];
 
 pub fn read(script: &mut Script, source: &str, depth: usize) {
-    let mut parser = Parser::new();
-    let tree = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(source, None));
-    let Some(tree) = tree else { return script.doubt(source) };
+    let Some(tree) = parse(source) else { return script.doubt(source) };
     let root = tree.root_node();
     let outside = [&source[..root.start_byte()], &source[root.end_byte()..]];
     if root.has_error() || source.contains('\0') || !outside.into_iter().all(is_blank) {
@@ -112,8 +111,10 @@ impl<'a> Walk<'a> {
         }
         let (text, after) = (self.text(node), &self.source[node.end_byte()..]);
         let goes_on = after.starts_with(|c| !" \t\n;&|<>)`".contains(c)) || after.starts_with("<(");
+        // `{name}>file` sets a variable.
+        let opens_file = text.starts_with('{') && after.starts_with(['<', '>']);
         match Word::read(text, &holes) {
-            Some((word, "")) if !goes_on && !text.starts_with('#') => word,
+            Some((word, "")) if !goes_on && !opens_file && !text.starts_with('#') => word,
             _ => {
                 self.script.doubt(text);
                 Word::unknown(text, Shape::Any)
@@ -291,38 +292,5 @@ fn last_command(mut node: Node<'_>) -> Option<Node<'_>> {
             "redirected_statement" => node.child_by_field_name("body")?,
             _ => return None,
         };
-    }
-}
-
-/// The grammar also skips `\r`, `\ ` and a line continuation inside a word, which bash does not.
-fn is_blank(gap: &str) -> bool {
-    let joined = gap.replace("\\\n", "");
-    joined.chars().all(|c| " \t\n".contains(c)) && joined.is_empty() == gap.is_empty()
-}
-
-/// Bash ends backticks at the next one, whatever the quotes, and reads their text twice.
-fn is_plain_substitution(text: &str) -> bool {
-    match text.strip_prefix('`').and_then(|text| text.strip_suffix('`')) {
-        Some(inner) => !inner.contains(['`', '\\']),
-        None => text.starts_with("$(") && !text.starts_with("$(("),
-    }
-}
-
-/// Whether an expansion can neither run a command nor set a variable. Arithmetic on a variable can do both.
-fn is_inert(text: &str) -> bool {
-    let text = text.trim_start();
-    let inside = |open, close| text.strip_prefix(open).and_then(|rest: &str| rest.strip_suffix(close));
-    let in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    if let Some(sum) = inside("$((", "))") {
-        sum.chars().all(|c| c.is_ascii_digit() || " +-*/%()".contains(c))
-    } else if let Some(body) = inside("${", "}") {
-        let rest = body.trim_start_matches('#').trim_start_matches(in_name);
-        let known = rest.is_empty() || [":-", ":+", "-", "#", "%", "/"].iter().any(|start| rest.starts_with(start));
-        known && rest.chars().all(|c| in_name(c) || ":-+#%/.*, ".contains(c))
-    } else if let Some(body) = inside("$'", "'") {
-        !body.replace("\\\\", "").replace("\\'", "").ends_with('\\') && !body.contains('\'')
-    } else {
-        text.strip_prefix('$')
-            .is_some_and(|name| name.chars().all(in_name) || (name.len() == 1 && "?#@*!$-".contains(name)))
     }
 }

@@ -11,6 +11,7 @@ use crate::{auto, expect, kind, policy, run};
 fn read_only_commands_run_unasked() {
     let commands = [
         "ls -la",
+        "echo 中文 \"$x个\" {\u{10ffff}} {1..😀}; ls 文档/*.md",
         "/bin/ls src/*.rs",
         "cat 'a b' \"报价 $HOME\" | head -n 5 2>&1",
         "cd src && grep -rn 'fn main$' . | sort -u | uniq -c || true",
@@ -51,6 +52,7 @@ fn read_only_commands_run_unasked() {
 fn one_part_that_writes_or_runs_makes_the_command_ask() {
     let commands = [
         "cargo test",
+        "echo {PATH}>/dev/null; ls",
         "pytest",
         "./ls",
         "ls && rm x",
@@ -194,6 +196,7 @@ fn bash_agrees_that_what_passes_as_read_only_writes_nothing() {
         "\\\\",
         "$a",
         "<(",
+        "中",
         "!",
     ];
     let tails = proptest::collection::vec(proptest::sample::select(pieces.to_vec()), 1..8);
@@ -263,6 +266,6 @@ fn long_commands_are_judged_and_those_past_the_limits_are_not_run() {
     let policy = policy(&[], &[], &[]);
     let nested = |depth| format!("{}ls{}", "echo $(".repeat(depth), ")".repeat(depth));
     expect(&policy, "allow", &[&format!("{}ls", "ls && ".repeat(5000)), &nested(20)]);
-    expect(&policy, "ask", &[&nested(5000), &format!("{}ls", "env ".repeat(5000))]);
+    expect(&policy, "ask", &[&nested(5000), &format!("{}ls", "env ".repeat(5000)), &"cat <<E ".repeat(9000)]);
     expect(&policy, "deny", &[&"ls;".repeat(50_000)]);
 }
