@@ -29,6 +29,7 @@ fn bytes(path: &Path) -> io::Result<Option<Vec<u8>>> {
 
 fn explain(path: &Path, text: &str, error: &toml::de::Error) -> Error {
     let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
+    let line = text[before.rfind('\n').map_or(0, |end| end + 1)..].lines().next().unwrap_or_default();
     let message = error.message().replace("unknown field", "unknown key").replace("unknown variant", "unknown value");
     let (problem, hint) = match (message.split_once("\n hint: "), message.split_once(", expected ")) {
         (Some((problem, hint)), _) => (problem, hint.to_owned()),
@@ -37,6 +38,10 @@ fn explain(path: &Path, text: &str, error: &toml::de::Error) -> Error {
             if problem.starts_with("invalid type") || problem.starts_with("invalid value") =>
         {
             (problem, format!("write {}", describe(expected)))
+        }
+        _ if message.starts_with("missing field") => (message.as_str(), "add that key to the table".into()),
+        _ if line.contains(|c: char| c.is_whitespace() && !" \t".contains(c)) => {
+            (message.as_str(), "retype the spaces and the line break: one of them is of an unusual kind".into())
         }
         _ => (message.as_str(), "correct that line; the format is TOML, so text needs straight quotes".into()),
     };

@@ -11,6 +11,8 @@ fn a_mistake_names_the_file_the_line_and_the_way_out() {
         (b"[model]\n\nBaseUrl = 'x'", ":3: unknown key `BaseUrl`", "nearest is `base_url`"),
         (b"[permission]", ":1: unknown key `permission`", "nearest is `permissions`"),
         (b"\nbudget = '5'", ":2: budget: invalid type", "a whole number"),
+        ("budget\u{a0}= 5".as_bytes(), ":1: ", "retype the spaces"),
+        (b"[prices.x]\ninput = 1", ":1: missing field `output`", "add that key"),
         (b"budget = 0", ":1: budget: 0 is too small", "larger"),
         (b"checks = 'make'", ":1: checks: invalid type", "a list"),
         (b"checks = ['']", ":1: checks: a check is empty", "a command"),
