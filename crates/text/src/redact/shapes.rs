@@ -144,6 +144,7 @@ fn url_password(text: &str, start: usize) -> Option<Found> {
     let plain = ["", "password", "passwd", "pass", "pwd", "pw", "secret", "token", "x-oauth-basic", "%s", "%v", user];
     let plain = plain.iter().any(|word| word.eq_ignore_ascii_case(password))
         || password.starts_with(['[', '%']) && password.len() < 12;
+    let plain = plain || (password.len() < 5 && password.bytes().all(|byte| byte.is_ascii_lowercase()));
     let start = start + user.len() + 1;
     (!plain && !looks::like_placeholder(password)).then_some((start..start + password.len(), "password"))
 }

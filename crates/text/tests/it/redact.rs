@@ -68,7 +68,7 @@ fn ordinary_code_hashes_and_placeholders_are_untouched() {
         "ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx task-9f86d081884c7d659a2feaa0 sk-fading-circle-animation-delay",
         "npm_package_config_some_rather_long_setting_name",
         "Authorization: Bearer ${TOKEN}, Bearer authentication-scheme",
-        "https://user:password@host postgres://postgres:postgres@db https://a:${PASS}@b http://host:80/a@b",
+        "https://user:password@host postgres://postgres:postgres@db https://a:${PASS}@b http://host:80/a@b ftp://foo:bar@c",
         "if pem.starts_with(\"-----BEGIN PRIVATE KEY-----\") {\n  parse\n}",
     ] {
         assert!(matches!(redactor.redact(text), Cow::Borrowed(_)), "{}", redactor.redact(text));
