@@ -1,1 +1,24 @@
-fn main() {}
+//! Capstan's command line: arguments in, one command run, an exit status out.
+
+mod args;
+mod commands;
+mod failure;
+mod output;
+mod wiring;
+
+use clap::Parser;
+
+use crate::failure::Failure;
+
+fn main() {
+    capstan_sandbox::enter_if_inside();
+    let arguments = args::Arguments::parse();
+    // One thread: a step is a chain of short hops, and each would otherwise wait for another core to wake.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let status = match &runtime {
+        Ok(runtime) => runtime.block_on(commands::dispatch(arguments)),
+        Err(error) => Err(Failure::new(format!("cannot start: {error}\n hint: check the limit on open files"))),
+    };
+    // Exiting here spares the wait for a thread that is still reading the terminal.
+    std::process::exit(status.unwrap_or_else(|failure| failure.report()));
+}

@@ -55,6 +55,9 @@ fn before_asking(state: &State) -> Option<Event> {
     }
     (!state.needs_compaction() && state.reply_tokens().is_none()).then(|| {
         let spent = state.usage.cost();
-        state.paused(Reason::Budget, format!("The next request would pass the budget: {spent} of {budget} tokens are spent."))
+        state.paused(
+            Reason::Budget,
+            format!("The next request would pass the budget: {spent} of {budget} tokens are spent."),
+        )
     })
 }

@@ -90,7 +90,8 @@ impl Conversation {
         let history: usize = messages.iter().map(history_size).sum();
         let pinned = messages.iter().map(size).sum::<usize>() - history;
         let restatement = tokens::estimate(&prompt::restatement("", &[], &state.plan, state.step));
-        let mut free = state.context_limit().saturating_sub(state.room.frame + pinned + restatement + state.summary_tokens());
+        let mut free =
+            state.context_limit().saturating_sub(state.room.frame + pinned + restatement + state.summary_tokens());
         if state.room.must_compact {
             // The provider counts more than we do, so go by what it refused.
             free = free.min(history / 2).max(free.min(state.result_tokens() >> state.room.overflows));
@@ -134,7 +135,11 @@ impl Conversation {
             }
             for (call, answer) in calls {
                 let failed = if answer.failed { " (failed)" } else { "" };
-                let _ = writeln!(text, "{}", format!("{}{failed} {}", call.headline(), tokens::head(&answer.text, detail)).trim_end());
+                let _ = writeln!(
+                    text,
+                    "{}",
+                    format!("{}{failed} {}", call.headline(), tokens::head(&answer.text, detail)).trim_end()
+                );
             }
         }
         text

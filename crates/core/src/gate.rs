@@ -67,7 +67,8 @@ pub(crate) fn judge_prepared(state: &State, open: &OpenCall, preview: Preview) -
         Preview::Fails(result) => finish(open, result),
         Preview::Change { change, diff, undoable } => {
             let path = change.path.as_str();
-            let act = if change.after.is_some() { Act::Write { path, undoable } } else { Act::Delete { path, undoable } };
+            let act =
+                if change.after.is_some() { Act::Write { path, undoable } } else { Act::Delete { path, undoable } };
             match blind_overwrite(state, &change).filter(|_| !state.terms.policy.read_only) {
                 Some(text) => finish(open, CallResult::failed(Failure::ToolError, text)),
                 None => judge(state, open, &act, Effect::Change(change.clone()), &diff, false),

@@ -16,10 +16,19 @@ const LEAST_WINDOW: usize = 4_096;
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Command {
     Resume,
-    Say { text: String, images: Vec<Attachment> },
+    Say {
+        text: String,
+        images: Vec<Attachment>,
+    },
     /// `call` is the one that the person was shown, so that a late answer never covers another.
-    Approve { call: Option<CallId>, always: bool },
-    Deny { call: Option<CallId>, why: Option<String> },
+    Approve {
+        call: Option<CallId>,
+        always: bool,
+    },
+    Deny {
+        call: Option<CallId>,
+        why: Option<String>,
+    },
     Cancel,
 }
 
@@ -34,20 +43,46 @@ pub struct Capture {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
     /// `running` is false when this process has just taken the task up.
-    Command { user: String, command: Command, running: bool },
+    Command {
+        user: String,
+        command: Command,
+        running: bool,
+    },
     /// A fact that needs no decision.
     Record(Event),
     /// Each call is a tool's name and its arguments.
-    Replied { text: String, calls: Vec<(String, String)>, replay: Option<String>, spent: Spent },
-    TooLong { window: Option<usize> },
+    Replied {
+        text: String,
+        calls: Vec<(String, String)>,
+        replay: Option<String>,
+        spent: Spent,
+    },
+    TooLong {
+        window: Option<usize>,
+    },
     /// The task cannot go on, for a cause outside it.
-    Broke { account: String },
+    Broke {
+        account: String,
+    },
     /// The workspace holds `tree`, by the doing of `call` or of someone else.
-    Captured { tree: Tree, call: Option<CallId> },
-    Prepared { call: CallId, preview: Preview },
-    Finished { call: CallId, result: CallResult },
+    Captured {
+        tree: Tree,
+        call: Option<CallId>,
+    },
+    Prepared {
+        call: CallId,
+        preview: Preview,
+    },
+    Finished {
+        call: CallId,
+        result: CallResult,
+    },
     /// `file` is the digest of the file that the call was to change.
-    Examined { call: CallId, file: Option<String>, capture: Capture },
+    Examined {
+        call: CallId,
+        file: Option<String>,
+        capture: Capture,
+    },
     Inspected(Inspection),
     Restored(Result<Capture, String>),
 }
@@ -56,9 +91,13 @@ pub enum Input {
 pub enum Refusal {
     #[error("this task was discarded\n hint: start a new one with `capstan run`")]
     Discarded,
-    #[error("this task is not waiting for an answer\n hint: `capstan show` tells where it stands; `capstan resume` goes on")]
+    #[error(
+        "this task is not waiting for an answer\n hint: `capstan show` tells where it stands; `capstan resume` goes on"
+    )]
     NotWaiting,
-    #[error("this task waits for a larger budget, not an answer\n hint: go on with `capstan resume TASK --budget TOKENS`")]
+    #[error(
+        "this task waits for a larger budget, not an answer\n hint: go on with `capstan resume TASK --budget TOKENS`"
+    )]
     NeedsBudget,
     #[error("this task has already ended as {0}\n hint: `capstan discard` throws its work away")]
     Over(Outcome),
@@ -133,7 +172,8 @@ fn inspect(state: &State, mut inspection: Inspection) -> Vec<Event> {
     }
     if !state.on_last_step() {
         let own = state.plan.get(state.step).and_then(|step| step.check.clone());
-        inspection.checks = own.map(|command| Check { command, kind: CheckKind::Step, runner: None }).into_iter().collect();
+        inspection.checks =
+            own.map(|command| Check { command, kind: CheckKind::Step, runner: None }).into_iter().collect();
     }
     snapshot.into_iter().chain([Event::Inspected { inspection }]).collect()
 }

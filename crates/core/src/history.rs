@@ -9,7 +9,9 @@ pub struct Snapshot {
     pub tree: Tree,
     pub cause: String,
     /// The snapshot that `undo` goes to from this one.
-    pub previous: Option<usize>,
+    previous: Option<usize>,
+    /// A person changed the files, not the task.
+    outside: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,7 +28,12 @@ impl Default for History {
     fn default() -> Self {
         Self {
             request: String::new(),
-            snapshots: vec![Snapshot { tree: Tree::start(), cause: "the start".into(), previous: None }],
+            snapshots: vec![Snapshot {
+                tree: Tree::start(),
+                cause: "the start".into(),
+                previous: None,
+                outside: false,
+            }],
             spending: BTreeMap::new(),
             headlines: BTreeMap::new(),
             undoing: None,
@@ -35,6 +42,12 @@ impl Default for History {
 }
 
 impl History {
+    /// The snapshot before the task's own last change.
+    pub fn before_last_change(&self) -> Option<usize> {
+        let mut chain = std::iter::successors(self.snapshots.last(), |snapshot| self.snapshots.get(snapshot.previous?));
+        chain.find(|snapshot| !snapshot.outside)?.previous
+    }
+
     pub fn apply(&mut self, event: &Event) {
         if let Some(spent) = event.spent() {
             *self.spending.entry((spent.model.clone(), spent.stage)).or_default() += spent.usage;
@@ -42,20 +55,30 @@ impl History {
         let latest = Some(self.snapshots.len() - 1);
         match event {
             Event::Said { text, .. } if self.request.is_empty() => self.request = text.clone(),
-            Event::Replied { calls, .. } => self.headlines = calls.iter().map(|call| (call.id, call.headline())).collect(),
+            Event::Replied { calls, .. } => {
+                self.headlines = calls.iter().map(|call| (call.id, call.headline())).collect()
+            }
             Event::Snapshot { tree, call } => {
-                let cause = call.and_then(|call| self.headlines.get(&call)).map_or("a change from outside", String::as_str);
-                self.snapshots.push(Snapshot { tree: tree.clone(), cause: cause.into(), previous: latest });
+                let cause =
+                    call.and_then(|call| self.headlines.get(&call)).map_or("a change from outside", String::as_str);
+                self.snapshots.push(Snapshot {
+                    tree: tree.clone(),
+                    cause: cause.into(),
+                    previous: latest,
+                    outside: call.is_none(),
+                });
             }
             Event::Undoing { number, .. } => self.undoing = Some(*number),
             Event::NotRestored { .. } => self.undoing = None,
             Event::Restored { tree, .. } => {
                 // A second undo goes further back instead of undoing the first.
                 let (cause, previous) = match self.undoing.take() {
-                    Some(number) => (format!("undo to {number}"), self.snapshots.get(number).and_then(|to| to.previous)),
+                    Some(number) => {
+                        (format!("undo to {number}"), self.snapshots.get(number).and_then(|to| to.previous))
+                    }
                     None => ("a roll-back".into(), latest),
                 };
-                self.snapshots.push(Snapshot { tree: tree.clone(), cause, previous });
+                self.snapshots.push(Snapshot { tree: tree.clone(), cause, previous, outside: false });
             }
             _ => {}
         }

@@ -7,17 +7,34 @@ use crate::{Access, Call, Check, Effect, Run, State, Tree, verify};
 pub enum Intent<'a> {
     /// Make the workspace. Only the first retrieval and the first request go ahead of it.
     Open,
-    Retrieve { query: &'a str, max_tokens: usize, first: bool },
+    Retrieve {
+        query: &'a str,
+        max_tokens: usize,
+        first: bool,
+    },
     Compact,
-    Ask { max_output: usize },
+    Ask {
+        max_output: usize,
+    },
     Prepare(&'a Call),
     /// Either consecutive reads, to run together, or one call with an effect.
     Perform(Vec<Job<'a>>),
-    Check { call: &'a Call, check: &'a Check, on_start: bool },
+    Check {
+        call: &'a Call,
+        check: &'a Check,
+        on_start: bool,
+    },
     /// The call was interrupted. Look at what became of the workspace since `tree`.
-    Examine { call: &'a Call, effect: &'a Effect, tree: &'a Tree },
+    Examine {
+        call: &'a Call,
+        effect: &'a Effect,
+        tree: &'a Tree,
+    },
     /// Capture the tree and choose its checks. Those of an unchanged tree are wanted only if `always`.
-    Inspect { last_step: bool, always: bool },
+    Inspect {
+        last_step: bool,
+        always: bool,
+    },
     Restore(&'a Tree),
 }
 

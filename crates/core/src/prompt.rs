@@ -146,7 +146,10 @@ pub(crate) fn unknown_tool<'a>(name: &str, known: impl Iterator<Item = &'a Strin
 
 pub(crate) fn not_json(error: &serde_json::Error) -> String {
     let error = error.to_string();
-    format!("The arguments are not a valid JSON object: {}. Nothing ran. Send the whole call again.", tokens::head(&error, 100))
+    format!(
+        "The arguments are not a valid JSON object: {}. Nothing ran. Send the whole call again.",
+        tokens::head(&error, 100)
+    )
 }
 
 pub(crate) fn changed_since_read(path: &str) -> String {
@@ -200,7 +203,8 @@ pub(crate) fn repair(all_old: bool, idle: bool) -> &'static str {
     }
 }
 
-fn some_of(names: &[String]) -> String {
+/// A list that stays short.
+pub fn some_of(names: &[String]) -> String {
     const MOST: usize = 20;
     let more = if names.len() > MOST { format!(" and {} more", names.len() - MOST) } else { String::new() };
     names[..names.len().min(MOST)].join(", ") + &more

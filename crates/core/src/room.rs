@@ -37,7 +37,8 @@ impl Room {
         }
         match event {
             Event::Framed { system, tools } => {
-                let definitions = tools.iter().map(|tool| format!("{} {} {}", tool.name, tool.description, tool.schema));
+                let definitions =
+                    tools.iter().map(|tool| format!("{} {} {}", tool.name, tool.description, tool.schema));
                 let frame = tokens::estimate(system) + definitions.map(|text| tokens::estimate(&text)).sum::<usize>();
                 self.context = self.context.saturating_sub(self.frame) + frame;
                 self.frame = frame;

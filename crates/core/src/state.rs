@@ -49,7 +49,9 @@ pub struct State {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Phase {
-    Retrieve { query: String },
+    Retrieve {
+        query: String,
+    },
     /// The model's turn, once the open calls have their results.
     Think,
     /// The model has ended the step.
@@ -116,8 +118,13 @@ pub(crate) struct OpenCall {
 pub(crate) enum Progress {
     New,
     Asked(Question),
-    Approved { digest: String },
-    Started { effect: Effect, interrupted: bool },
+    Approved {
+        digest: String,
+    },
+    Started {
+        effect: Effect,
+        interrupted: bool,
+    },
     /// Its result is known and only remains to be recorded.
     Answered(CallResult),
 }
@@ -177,9 +184,16 @@ impl State {
         })
     }
 
-    /// A call that has no result yet.
-    pub fn open_call(&self, id: CallId) -> Option<&Call> {
-        self.open(id).map(|open| &open.call)
+    /// The calls that have no result yet.
+    pub fn open_calls(&self) -> impl Iterator<Item = &Call> {
+        self.calls.iter().map(|open| &open.call)
+    }
+
+    /// The call that was changing the workspace when its process stopped.
+    pub fn unsettled_call(&self) -> Option<CallId> {
+        let open = self.calls.front()?;
+        matches!(open.progress, Progress::Started { effect: Effect::Change(_) | Effect::Command { .. }, .. })
+            .then_some(open.call.id)
     }
 
     /// The most that one result or one retrieval may hold.

@@ -13,6 +13,8 @@ pub struct Setup {
     pub checkout: PathBuf,
     pub workspace: PathBuf,
     pub in_place: bool,
+    /// Where in the checkout the user was; empty at its root.
+    pub folder: String,
     /// The checks that the user gave. They replace the detected ones.
     pub checks: Vec<String>,
 }

@@ -8,11 +8,18 @@ use crate::{Attachment, Call, Event, Tool};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Message {
     /// A person's own words or standing instructions, which no compaction touches.
-    Pinned { text: String, images: Vec<Attachment> },
+    Pinned {
+        text: String,
+        images: Vec<Attachment>,
+    },
     /// A stage's instruction.
     Note(String),
     Retrieved(String),
-    Exchange { text: String, replay: Option<String>, calls: Vec<(Call, Answer)> },
+    Exchange {
+        text: String,
+        replay: Option<String>,
+        calls: Vec<(Call, Answer)>,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -50,7 +57,9 @@ impl Conversation {
                 self.instructed.insert(path.clone());
                 self.messages.push(Message::Pinned { text: text.clone(), images: Vec::new() });
             }
-            Event::Retrieved { .. } => self.messages.extend(event.prompt_text().map(|text| Message::Retrieved(text.into()))),
+            Event::Retrieved { .. } => {
+                self.messages.extend(event.prompt_text().map(|text| Message::Retrieved(text.into())))
+            }
             Event::Replied { text, calls, replay, .. } => {
                 (self.awaited, self.exchange) = (calls.len(), self.messages.len());
                 let calls = calls.iter().map(|call| (call.clone(), Answer::default())).collect();

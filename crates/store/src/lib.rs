@@ -45,7 +45,8 @@ impl Store {
 
     /// Newest first.
     pub fn tasks(&self) -> Result<Vec<TaskRow>, Error> {
-        let mut query = self.connection.prepare("SELECT id, created, updated, summary FROM tasks ORDER BY number DESC")?;
+        let mut query =
+            self.connection.prepare("SELECT id, created, updated, summary FROM tasks ORDER BY number DESC")?;
         Ok(query.query_map([], task_row)?.collect::<Result<_, _>>()?)
     }
 
@@ -57,7 +58,8 @@ impl Store {
     /// Hands `visit` each of a task's events in order, with its sequence number. The first is 1.
     pub fn read<E: From<Error>>(&self, id: &str, mut visit: impl FnMut(u64, Record) -> Result<(), E>) -> Result<(), E> {
         self.task(id)?;
-        let sql = "SELECT seq, time, body, data FROM events LEFT JOIN blobs ON blob = digest WHERE task = ? ORDER BY seq";
+        let sql =
+            "SELECT seq, time, body, data FROM events LEFT JOIN blobs ON blob = digest WHERE task = ? ORDER BY seq";
         let mut query = self.connection.prepare_cached(sql).map_err(Error::from)?;
         let mut rows = query.query([id]).map_err(Error::from)?;
         let mut expected = 1..;

@@ -146,7 +146,8 @@ impl Writer {
         let (mut position, mut seal): (i64, Vec<u8>) = head.query_row([], |row| Ok((row.get(0)?, row.get(1)?)))?;
         let mut insert = transaction.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)")?;
         for (record, seq) in records.iter().zip(self.seq + 1..) {
-            let blob = (record.body.len() > LONGEST_INLINE).then(|| self.put_blob(transaction, &record.body)).transpose()?;
+            let blob =
+                (record.body.len() > LONGEST_INLINE).then(|| self.put_blob(transaction, &record.body)).transpose()?;
             let body = blob.is_none().then_some(ToSqlOutput::Borrowed(ValueRef::Text(&record.body)));
             let mac = self.store.key.mac(&seal, &self.id, seq, record);
             position += 1;

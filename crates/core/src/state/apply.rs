@@ -5,7 +5,8 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use super::{Attempt, OpenCall, Phase, Progress, Restoring, Seen, State};
 use crate::verify::Verification;
 use crate::{
-    Access, Call, CallId, CallResult, Choice, Effect, Event, Failure, Finding, Note, Outcome, Question, Run, Tool, prompt,
+    Access, Call, CallId, CallResult, Choice, Effect, Event, Failure, Finding, Note, Outcome, Question, Run, Tool,
+    prompt,
 };
 
 const RECENT_CALLS: usize = 256;

@@ -17,7 +17,8 @@ struct Version {
 
 impl Version {
     fn covers(&self, first: usize, last: usize) -> bool {
-        let next = self.ranges.iter().fold(first, |next, &(from, to)| if from <= next { next.max(to + 1) } else { next });
+        let next =
+            self.ranges.iter().fold(first, |next, &(from, to)| if from <= next { next.max(to + 1) } else { next });
         next > last
     }
 }

@@ -1,0 +1,99 @@
+//! What a person does with a task's work. None of it needs a model or a sandbox.
+
+use std::path::Path;
+
+use capstan_core::{Command, Event, Input, Intent, Refusal, pending};
+use capstan_text::DenyList;
+use capstan_workspace::{Discarded, Workspace};
+
+use crate::files::{named, place};
+use crate::{Error, Files, Journal};
+
+#[derive(Debug, Default)]
+pub struct Merge {
+    pub files: Vec<String>,
+    /// What has changed in the checkout since the task started, and so was not there when its checks ran.
+    pub moved: Vec<String>,
+    pub commit: Option<String>,
+    /// Commands that install the dependencies that the task added in its own overlay.
+    pub install: Vec<String>,
+}
+
+impl Journal {
+    /// Opens the workspace and records what has happened to it since the last event.
+    pub fn files(&mut self, home: &Path, deny: &DenyList) -> Result<Option<Files>, Error> {
+        let Some(mut files) = Files::open(home, self.id(), self.state(), deny)? else { return Ok(None) };
+        // A restore that a crash cut short comes first, or its half would pass for someone's edit.
+        if let Some(Intent::Restore(to)) = pending(self.state()) {
+            let restored = files.restore(&self.state().tree, to).map_err(|error| error.to_string());
+            self.feed(Input::Restored(restored))?;
+        }
+        self.feed(files.catch_up(self.state())?)?;
+        self.commit(&mut ())?;
+        Ok(Some(files))
+    }
+
+    fn live_files(&mut self, home: &Path, deny: &DenyList) -> Result<Option<Files>, Error> {
+        if self.state().discarded { Err(Refusal::Discarded.into()) } else { self.files(home, deny) }
+    }
+
+    /// Ends a task that no process is running.
+    pub fn cancel(&mut self, home: &Path, deny: &DenyList, user: &str) -> Result<(), Error> {
+        let files = self.live_files(home, deny)?;
+        self.obey(user, Command::Cancel)?;
+        if let (Some(files), Some(Intent::Examine { call, effect, tree })) = (files, pending(self.state())) {
+            let examined = files.examine(self.state(), call.id, effect, tree, self.state().tree.clone())?;
+            self.feed(examined)?;
+        }
+        let cancels = self.letters()?.into_iter().filter(|(_, letter)| letter.command == Command::Cancel);
+        cancels.for_each(|(number, _)| self.answered(number));
+        self.commit(&mut ())
+    }
+}
+
+pub fn merge(
+    journal: &mut Journal,
+    home: &Path,
+    deny: &DenyList,
+    user: &str,
+    message: Option<&str>,
+) -> Result<Merge, Error> {
+    let files = journal.live_files(home, deny)?;
+    let tree = journal.state().tree.clone();
+    let Some(mut files) = files.filter(|_| !tree.is_start()) else { return Ok(Merge::default()) };
+    let merged = files.workspace.merge(&named(&tree), message)?;
+    let install = capstan_checks::install_hints(&files.changed(&tree)?);
+    journal.record(Event::Merged { user: user.into(), tree, commit: merged.commit.clone() })?;
+    journal.commit(&mut ())?;
+    Ok(Merge { files: merged.files, moved: merged.moved, commit: merged.commit, install })
+}
+
+/// Goes to snapshot `to`, or takes back the last change. Returns the snapshot's number and the restored paths.
+pub fn undo(
+    journal: &mut Journal,
+    home: &Path,
+    deny: &DenyList,
+    user: &str,
+    to: Option<usize>,
+) -> Result<(usize, Vec<String>), Error> {
+    let task = journal.id().to_owned();
+    let mut files = journal.live_files(home, deny)?.ok_or_else(|| Error::NothingToUndo(task.clone()))?;
+    let history = &journal.past().history;
+    let number = to.or(history.before_last_change()).ok_or_else(|| Error::NothingToUndo(task.clone()))?;
+    let tree = history.snapshots.get(number).ok_or(Error::NoSuchSnapshot { task, number })?.tree.clone();
+    journal.record(Event::Undoing { user: user.into(), number, tree: tree.clone() })?;
+    journal.commit(&mut ())?;
+    let restored = files.restore(&journal.state().tree, &tree);
+    journal.feed(Input::Restored(restored.as_ref().map(Clone::clone).map_err(ToString::to_string)))?;
+    journal.commit(&mut ())?;
+    Ok((number, restored?.changed))
+}
+
+/// Frees a task's workspace and snapshots. Its journal stays, for the audit.
+pub fn discard(journal: &mut Journal, home: &Path, deny: &DenyList, user: &str) -> Result<Discarded, Error> {
+    if !journal.state().discarded {
+        journal.record(Event::Discarded { user: user.into() })?;
+        journal.commit(&mut ())?;
+    }
+    Ok(Workspace::discard(&place(home, journal.id(), journal.state(), deny))?)
+}

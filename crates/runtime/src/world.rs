@@ -1,0 +1,164 @@
+//! Carries out the core's intents, and reports what happened as inputs.
+
+mod asking;
+mod briefing;
+mod calling;
+mod checking;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use capstan_checks::Project;
+use capstan_core::{Conversation, Event, Input, Intent, State};
+use capstan_mcp::Client;
+use capstan_model::Model;
+use capstan_text::{DenyList, Redactor};
+use capstan_workspace::{By, Place, Workspace};
+use futures::future::BoxFuture;
+use tokio::task::JoinHandle;
+
+use crate::{Error, Files, Journal, Observer, files};
+
+/// The first request waits this long for the workspace. In a larger repository they overlap.
+const WORKSPACE_HEAD_START: Duration = Duration::from_millis(150);
+
+/// Everything outside the journal that a task needs, as the binary wires it.
+pub struct Surroundings {
+    pub home: PathBuf,
+    pub user: String,
+    pub deny: DenyList,
+    pub models: Models,
+    pub servers: Box<dyn Servers>,
+    /// The skills, as the system prompt lists them.
+    pub skills: String,
+    pub check_timeout: Duration,
+}
+
+pub struct Models {
+    pub main: Model,
+    pub fallback: Option<Model>,
+    pub cheap: Option<Model>,
+}
+
+pub trait Servers: Send + Sync {
+    /// Connects to servers that work in `workspace` and keep their own files in `scratch`. Neither need exist yet.
+    fn connect(&self, workspace: &Path, scratch: &Path) -> BoxFuture<'_, Result<Tools, capstan_mcp::Error>>;
+}
+
+pub struct Tools {
+    pub client: Client,
+    /// Finishes once no command runs any more.
+    pub stop: Box<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>,
+}
+
+/// What the world may see of the journal.
+#[derive(Clone, Copy)]
+pub(crate) struct Sight<'a> {
+    state: &'a State,
+    conversation: &'a Conversation,
+    redactor: &'a Redactor,
+}
+
+impl<'a> Sight<'a> {
+    pub fn of(journal: &'a Journal) -> Self {
+        Self { state: journal.state(), conversation: &journal.conversation, redactor: &journal.redactor }
+    }
+}
+
+type Opening = JoinHandle<Result<(Files, String), Error>>;
+
+pub(crate) struct World {
+    around: Surroundings,
+    place: Place,
+    tools: Tools,
+    pub files: Option<Files>,
+    opening: Option<Opening>,
+    wire: Option<asking::Wire>,
+    /// Folders whose instructions have been looked for.
+    reached: BTreeSet<String>,
+    /// A background command may change files at any time, so changes between calls count as the task's.
+    background: bool,
+}
+
+impl World {
+    pub async fn new(around: Surroundings, task: &str, state: &State, files: Option<Files>) -> Result<Self, Error> {
+        let place = files::place(&around.home, task, state, &around.deny);
+        let tools = around.servers.connect(&place.folder(), &place.scratch().join("sandbox")).await?;
+        Ok(Self { around, place, tools, files, opening: None, wire: None, reached: BTreeSet::new(), background: false })
+    }
+
+    /// Work that must be recorded even though the task has ended.
+    pub fn unfinished(&self) -> Option<Intent<'static>> {
+        self.opening.as_ref().map(|_| Intent::Open)
+    }
+
+    pub async fn stop_commands(&self) {
+        (self.tools.stop)().await;
+    }
+
+    pub async fn carry_out(
+        &mut self,
+        intent: Intent<'_>,
+        sight: Sight<'_>,
+        observer: &mut dyn Observer,
+    ) -> Result<Vec<Input>, Error> {
+        let state = sight.state;
+        match intent {
+            Intent::Open => self.open(state).await,
+            Intent::Retrieve { query, max_tokens, first } => {
+                if self.files.is_some() {
+                    return self.retrieve(sight, query, max_tokens, first);
+                }
+                self.start_opening(state);
+                let retrieved = self.retrieve(sight, query, max_tokens, first)?;
+                let opened = tokio::time::timeout(WORKSPACE_HEAD_START, self.open(state)).await;
+                Ok([opened.unwrap_or(Ok(Vec::new()))?, retrieved].concat())
+            }
+            Intent::Compact => self.compact(sight).await,
+            Intent::Ask { max_output } => Ok(self.ask(sight, max_output, observer).await),
+            Intent::Prepare(call) => self.prepare(state, call).await,
+            Intent::Perform(jobs) => self.perform(sight, &jobs).await,
+            Intent::Check { call, check, on_start } => self.check(state, call, check, on_start).await,
+            Intent::Examine { call, effect, tree } => {
+                let files = self.workspace()?;
+                let now = files.capture(By::Task)?;
+                Ok(vec![files.examine(state, call.id, effect, tree, now)?])
+            }
+            Intent::Inspect { last_step, always } => self.inspect(state, last_step, always),
+            Intent::Restore(to) => {
+                let restored = self.workspace().and_then(|files| files.restore(&state.tree, to));
+                Ok(vec![Input::Restored(restored.map_err(|error| error.to_string()))])
+            }
+        }
+    }
+
+    fn start_opening(&mut self, state: &State) -> &mut Opening {
+        let (place, given) = (self.place.clone(), state.setup.checks.clone());
+        self.opening.get_or_insert_with(|| {
+            tokio::task::spawn_blocking(move || {
+                let workspace = Workspace::create(&place)?;
+                let project = serde_json::to_string(&Project::detect(&place.checkout, &given))?;
+                Ok((Files { workspace }, project))
+            })
+        })
+    }
+
+    async fn open(&mut self, state: &State) -> Result<Vec<Input>, Error> {
+        let opened = self.start_opening(state).await;
+        self.opening = None;
+        let (files, project) = opened??;
+        self.files = Some(files);
+        Ok(vec![Input::Record(Event::Opened { project })])
+    }
+
+    /// The core asks for nothing that needs the workspace before it is open.
+    fn workspace(&mut self) -> Result<&mut Files, Error> {
+        self.files.as_mut().ok_or_else(|| Error::NoStart(self.place.task.clone()))
+    }
+
+    /// Who changed the files if they differ between two of our calls.
+    fn meanwhile(&self) -> By {
+        if self.background { By::Task } else { By::Others }
+    }
+}

@@ -1,0 +1,161 @@
+//! Puts the conversation to a model.
+
+use capstan_core::{Conversation, Event, Input, Message, Spent, Stage, Terms, Usage, prompt};
+use capstan_model::{self as model, Failure, Model};
+use capstan_text::tokens;
+
+use super::{Sight, World};
+use crate::{Error, Observer};
+
+/// The conversation in a provider's form, kept so that each message is converted once.
+pub(super) struct Wire {
+    conversation: model::Conversation,
+    revision: u64,
+    messages: usize,
+}
+
+impl Wire {
+    fn new(model: &Model, view: &Conversation) -> Self {
+        let definition = |tool: &capstan_core::Tool| model::ToolDefinition {
+            name: tool.name.clone(),
+            description: tool.description.clone(),
+            schema: tool.schema.clone(),
+        };
+        let tools: Vec<_> = view.tools.iter().map(definition).collect();
+        Self { conversation: model.conversation(&view.system, &tools), revision: view.revision(), messages: 0 }
+    }
+
+    fn extend(&mut self, view: &Conversation) {
+        for message in &view.messages()[self.messages..] {
+            converted(message).iter().for_each(|message| self.conversation.push(message));
+        }
+        self.messages = view.messages().len();
+    }
+}
+
+fn converted(message: &Message) -> Vec<model::Message> {
+    match message {
+        Message::Pinned { text, images } => {
+            let image = |image: &capstan_core::Attachment| model::Image {
+                media_type: image.media_type.clone(),
+                base64: image.base64.clone(),
+            };
+            vec![model::Message::User { text: text.clone(), images: images.iter().map(image).collect() }]
+        }
+        Message::Note(text) | Message::Retrieved(text) => vec![user(text)],
+        Message::Exchange { text, replay, calls } => {
+            let (made, results): (Vec<_>, Vec<_>) = (calls.iter())
+                .map(|(call, answer)| {
+                    let (id, name) = (call.id.to_string(), call.name.clone());
+                    let made = model::Call { id: id.clone(), name: name.clone(), arguments: call.arguments.clone() };
+                    (made, model::Message::Result { id, name, text: answer.text.clone(), failed: answer.failed })
+                })
+                .unzip();
+            let reply = model::Message::Assistant { text: text.clone(), calls: made, replay: replay.clone() };
+            [reply].into_iter().chain(results).collect()
+        }
+    }
+}
+
+fn user(text: &str) -> model::Message {
+    model::Message::User { text: text.into(), images: Vec::new() }
+}
+
+fn spent(model: &Model, stage: Stage, model::Usage { input, cached, output }: model::Usage) -> Spent {
+    Spent { model: model.name().into(), stage, usage: Usage { input, cached, output } }
+}
+
+fn wasted(spent: Spent) -> Option<Input> {
+    (spent.usage != Usage::default()).then_some(Input::Record(Event::Spent { spent }))
+}
+
+fn warned(text: String) -> Input {
+    Input::Record(Event::Warned { text })
+}
+
+impl World {
+    pub(super) async fn ask(&mut self, sight: Sight<'_>, max_output: usize, observer: &mut dyn Observer) -> Vec<Input> {
+        let (model, view, stage) = (self.around.models.main.clone(), sight.conversation, sight.state.stage());
+        let mut inputs = Vec::new();
+        let first = self.wire.is_none();
+        self.wire.take_if(|wire| wire.revision != view.revision());
+        let wire = self.wire.get_or_insert_with(|| Wire::new(&model, view));
+        if first {
+            let set_aside = wire.conversation.set_aside().iter();
+            inputs.extend(set_aside.map(|(tool, why)| warned(format!("{} cannot use {tool}: {why}", model.name()))));
+        }
+        wire.extend(view);
+        match model.ask(&wire.conversation, max_output, &mut |progress| observer.progress(progress)).await {
+            Ok(reply) => inputs.push(Input::Replied {
+                text: reply.text,
+                calls: reply.calls.into_iter().map(|call| (call.name, call.arguments)).collect(),
+                replay: reply.replay,
+                spent: spent(&model, stage, reply.usage),
+            }),
+            Err(failure) => {
+                inputs.extend(wasted(spent(&model, stage, failure.usage())));
+                inputs.extend(self.recover(&sight.state.terms, failure));
+            }
+        }
+        inputs
+    }
+
+    fn recover(&mut self, terms: &Terms, failure: Failure) -> Vec<Input> {
+        if let Failure::TooLong { window, .. } = failure {
+            return vec![Input::TooLong { window }];
+        }
+        let Some(fallback) = self.around.models.fallback.take() else {
+            return vec![Input::Broke { account: failure.to_string() }];
+        };
+        let terms = Terms { model: fallback.name().into(), window: fallback.window(), ..terms.clone() };
+        let notice = warned(format!("Going on with the fallback model {}: {failure}", fallback.name()));
+        (self.around.models.main, self.wire) = (fallback, None);
+        vec![notice, Input::Record(Event::Configured { terms })]
+    }
+
+    pub(super) async fn compact(&mut self, sight: Sight<'_>) -> Result<Vec<Input>, Error> {
+        let Sight { state, conversation, .. } = sight;
+        let cut = conversation.plan_cut(state);
+        let (summary, cost) = if cut.removes_history() {
+            let removed = || conversation.removed(&cut, 300);
+            self.ask_cheap(sight, Stage::Compact, prompt::SUMMARISE, removed, state.summary_tokens()).await
+        } else {
+            (None, Vec::new())
+        };
+        let changed = self.files.as_ref().map(|files| files.changed(&state.tree)).transpose()?.unwrap_or_default();
+        let compaction = conversation.compaction(state, cut, summary.as_deref(), &changed);
+        // The compaction comes first, so that the core weighs the budget against the smaller request.
+        Ok([vec![Input::Record(Event::Compacted { compaction })], cost].concat())
+    }
+
+    /// The cheap model's answer, if there is one and the budget allows, and the inputs that record its cost.
+    pub(super) async fn ask_cheap(
+        &mut self,
+        sight: Sight<'_>,
+        stage: Stage,
+        instructions: &str,
+        question: impl FnOnce() -> String,
+        max_output: usize,
+    ) -> (Option<String>, Vec<Input>) {
+        let Some(model) = self.around.models.cheap.clone() else { return (None, Vec::new()) };
+        let question = question();
+        let question = sight.redactor.redact(tokens::tail(&question, model.window() / 2));
+        let cost = tokens::estimate(instructions) + tokens::estimate(&question) + max_output;
+        if sight.state.budget_left_after(cost as u64).is_none() {
+            return (None, Vec::new());
+        }
+        let mut conversation = model.conversation(instructions, &[]);
+        conversation.push(&user(&question));
+        match model.ask(&conversation, max_output, &mut |_| {}).await {
+            Ok(reply) => {
+                let answer = Some(reply.text).filter(|text| !text.trim().is_empty());
+                (answer, wasted(spent(&model, stage, reply.usage)).into_iter().collect())
+            }
+            Err(failure) => {
+                self.around.models.cheap = None;
+                let notice = warned(format!("Going on without the cheap model: {failure}"));
+                (None, wasted(spent(&model, stage, failure.usage())).into_iter().chain([notice]).collect())
+            }
+        }
+    }
+}

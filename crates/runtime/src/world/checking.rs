@@ -1,0 +1,125 @@
+//! Chooses a tree's checks, runs them, and reads their output.
+
+use capstan_checks::{self as checks, Project};
+use capstan_core::{Call, CallResult, Check, CheckKind, Failure, Finding, Input, Inspection, Report, State, Status};
+use capstan_mcp::meta::{Facts, Terms};
+use capstan_mcp::{Client, Reply};
+use capstan_text::count_redaction_marks;
+use capstan_workspace::By;
+
+use super::World;
+use super::calling::{HOLDS_A_MARK, send};
+use crate::Error;
+use crate::files::named;
+
+/// A check's output is read by us, not by the model, so it comes uncut.
+const WHOLE_OUTPUT: usize = 1 << 28;
+
+impl World {
+    pub(super) fn inspect(&mut self, state: &State, last_step: bool, always: bool) -> Result<Vec<Input>, Error> {
+        let by = self.meanwhile();
+        let files = self.workspace()?;
+        let tree = files.capture(by)?;
+        let changes = files.workspace.changes(&named(&tree))?;
+        let changes: Vec<_> = (changes.iter())
+            .map(|change| checks::Change {
+                path: &change.path,
+                before: change.before.as_deref(),
+                after: change.after.as_deref(),
+            })
+            .collect();
+        let mut inspection = Inspection {
+            checks: Vec::new(),
+            syntax_errors: checks::syntax_errors(&changes),
+            concerns: Vec::new(),
+            tree,
+        };
+        if last_step && (always || !inspection.tree.is_start()) {
+            let project: Project = serde_json::from_str(state.project.as_deref().unwrap_or_default())?;
+            inspection.checks = project.checks_for(&changes).into_iter().map(ours).collect();
+            inspection.concerns = project.concerns(&changes);
+        }
+        Ok(vec![Input::Inspected(inspection)])
+    }
+
+    pub(super) async fn check(
+        &mut self,
+        state: &State,
+        call: &Call,
+        check: &Check,
+        on_start: bool,
+    ) -> Result<Vec<Input>, Error> {
+        let arguments =
+            serde_json::json!({"command": check.command, "timeout_seconds": self.around.check_timeout.as_secs()});
+        let call = Call { arguments: arguments.to_string(), ..call.clone() };
+        let finished = |result| Input::Finished { call: call.id, result };
+        if on_start {
+            let result = self.check_start(state, &call, check).await;
+            return Ok(vec![finished(result.unwrap_or_else(|error| cannot_start(error.to_string())))]);
+        }
+        self.workspace()?.workspace.freshen()?;
+        let result = run(&self.tools.client, state, &call, check).await;
+        // The model's own command is the task's doing, whatever it is called.
+        let by = if check.kind == CheckKind::Step { By::Task } else { By::Check };
+        let tree = self.workspace()?.capture(by)?;
+        Ok(vec![Input::Captured { tree, call: Some(call.id) }, finished(result)])
+    }
+
+    /// Runs a check on a copy of the start tree, in a sandbox of its own, so that the workspace stays as it is.
+    async fn check_start(&mut self, state: &State, call: &Call, check: &Check) -> Result<CallResult, Error> {
+        let (copy, scratch) = (self.place.scratch().join("start"), self.place.scratch().join("start-sandbox"));
+        // A copy that a crash left behind may have been changed by its check.
+        let _ = std::fs::remove_dir_all(&copy);
+        self.workspace()?.workspace.copy_start(&copy)?;
+        let tools = self.around.servers.connect(&copy, &scratch).await?;
+        let result = run(&tools.client, state, call, check).await;
+        (tools.stop)().await;
+        let _ = std::fs::remove_dir_all(&copy);
+        Ok(result)
+    }
+}
+
+async fn run(client: &Client, state: &State, call: &Call, check: &Check) -> CallResult {
+    if count_redaction_marks(&check.command) > 0 {
+        return cannot_start(HOLDS_A_MARK.into());
+    }
+    let Reply { text, facts, .. } =
+        send(client, call, &Terms { max_tokens: Some(WHOLE_OUTPUT), ..Terms::default() }).await;
+    let Some(Facts::Exit { code }) = facts else { return cannot_start(text) };
+    let read = checks::read_result(&theirs(check), code, &text, (state.result_tokens() / 2).min(2_000));
+    let (status, failure) = match read.status {
+        checks::Status::Passed => (Status::Passed, None),
+        checks::Status::Failed => (Status::Failed, None),
+        checks::Status::NoTests => (Status::NoTests, None),
+        checks::Status::CannotStart => (Status::CannotStart, Some(Failure::Unavailable)),
+        checks::Status::TimedOut => (Status::TimedOut, Some(Failure::Timeout)),
+    };
+    let report = Report { status, tests_run: read.tests_run, failures: read.failures, named: read.named };
+    CallResult { text: read.excerpt, failure, finding: Some(Finding::Check(report)) }
+}
+
+fn cannot_start(text: String) -> CallResult {
+    CallResult {
+        text,
+        failure: Some(Failure::Unavailable),
+        finding: Some(Finding::Check(Report::of(Status::CannotStart))),
+    }
+}
+
+fn ours(checks::Check { command, kind, runner }: checks::Check) -> Check {
+    let kind = match kind {
+        checks::Kind::Given => CheckKind::Given,
+        checks::Kind::Tests => CheckKind::Tests,
+        checks::Kind::Lint => CheckKind::Lint,
+    };
+    Check { command, kind, runner }
+}
+
+fn theirs(check: &Check) -> checks::Check {
+    let kind = match check.kind {
+        CheckKind::Given | CheckKind::Step => checks::Kind::Given,
+        CheckKind::Tests => checks::Kind::Tests,
+        CheckKind::Lint => checks::Kind::Lint,
+    };
+    checks::Check { command: check.command.clone(), kind, runner: check.runner.clone() }
+}

@@ -1,0 +1,230 @@
+//! The commands and options that users type.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use capstan_model::ToolCalls;
+use capstan_store::Head;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+/// A coding agent that works in a sandboxed git worktree, runs the project's checks, and hands you a diff.
+#[derive(Parser)]
+#[command(name = "capstan", version, arg_required_else_help = true, subcommand_required = true)]
+#[command(after_help = "Start with:  capstan run \"fix the failing test\" --model PROVIDER/NAME")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print JSON Lines on standard output, and nothing else there
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Do one task, from request to verified diff
+    Run(Run),
+    /// Go on after a crash, pause or finish, with an optional new instruction
+    Resume {
+        task: String,
+        /// The new instruction; `-` reads it from standard input
+        message: Option<String>,
+        /// A PNG, JPEG, GIF or WebP image to send with the instruction. Repeatable
+        #[arg(long = "image", value_name = "FILE", requires = "message")]
+        images: Vec<PathBuf>,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Say yes to what a task waits for, and go on
+    Approve {
+        task: String,
+        /// Also grant the rule that the task offered, for this repository
+        #[arg(long)]
+        always: bool,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Say no to what a task waits for, and go on
+    Deny {
+        task: String,
+        /// The reason, for the model
+        #[arg(long, value_name = "TEXT")]
+        why: Option<String>,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// List tasks, newest first
+    List {
+        /// Include discarded tasks
+        #[arg(long)]
+        all: bool,
+    },
+    /// Show where a task stands, its plan, its snapshots and its cost
+    Show { task: String },
+    /// Print a task's changes as a patch that `git apply` takes
+    Diff { task: String },
+    /// Bring a task's changes into your checkout, beside your own
+    Merge {
+        task: String,
+        /// Commit them, with your hooks and identity
+        #[arg(long)]
+        commit: bool,
+        /// The commit's message [default: the request]
+        #[arg(long, short, requires = "commit")]
+        message: Option<String>,
+    },
+    /// Take back a task's last change
+    Undo {
+        task: String,
+        /// Go to snapshot N instead; 0 is the start
+        #[arg(long, value_name = "N")]
+        to: Option<usize>,
+    },
+    /// Stop a task. It can be resumed
+    Cancel { task: String },
+    /// Throw away a task's worktree, branch and snapshots. Its audit record stays
+    Discard { task: String },
+    /// The record of calls, its integrity and its failures
+    Audit(Audit),
+    /// The Model Context Protocol
+    #[command(subcommand)]
+    Mcp(Mcp),
+    /// Draft AGENTS.md and capstan.toml from this repository
+    Init,
+    /// Check git, the sandbox, the settings, the model and this project's checks
+    Doctor {
+        #[command(flatten)]
+        model: ModelFlags,
+    },
+    /// Trust this repository's capstan.toml as it is now
+    Trust {
+        /// Withdraw the trust
+        #[arg(long)]
+        revoke: bool,
+    },
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// What to do; `-` reads it from standard input
+    pub request: String,
+    /// A check that must exit 0. Repeatable. Replaces the detected checks
+    #[arg(long = "check", value_name = "COMMAND")]
+    pub checks: Vec<String>,
+    /// Work in this checkout instead of a worktree
+    #[arg(long)]
+    pub in_place: bool,
+    /// A PNG, JPEG, GIF or WebP image to send with the request. Repeatable
+    #[arg(long = "image", value_name = "FILE")]
+    pub images: Vec<PathBuf>,
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+/// Options that a task remembers.
+#[derive(Args)]
+pub struct Flags {
+    /// Ask only for what the sandbox and snapshots cannot contain
+    #[arg(long)]
+    pub auto: bool,
+    /// Allow no writes at all
+    #[arg(long)]
+    pub read_only: bool,
+    /// Run commands with no sandbox. Each one is confirmed
+    #[arg(long)]
+    pub no_sandbox: bool,
+    /// The task's cap; cached input counts a tenth [default: 500000]
+    #[arg(long, value_name = "TOKENS", env = "CAPSTAN_BUDGET", value_parser = clap::value_parser!(u64).range(1..))]
+    pub budget: Option<u64>,
+    /// Standing background for the model, which no compaction removes
+    #[arg(long, value_name = "TEXT")]
+    pub context: Option<String>,
+    #[command(flatten)]
+    pub model: ModelFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Model")]
+pub struct ModelFlags {
+    /// The provider is openai, azure, anthropic, gemini, deepseek, qwen, openrouter, ollama or compatible
+    #[arg(long, value_name = "PROVIDER/NAME", env = "CAPSTAN_MODEL")]
+    pub model: Option<String>,
+    /// The endpoint, such as http://127.0.0.1:8080/v1
+    #[arg(long, value_name = "URL", env = "CAPSTAN_BASE_URL", hide_env_values = true)]
+    pub base_url: Option<String>,
+    /// How the model calls tools [default: what the server supports]
+    #[arg(long, value_name = "native|text|schema", env = "CAPSTAN_TOOL_CALLS")]
+    pub tool_calls: Option<ToolCalls>,
+    /// The model's window [default: what the server reports]
+    #[arg(long, value_name = "TOKENS", env = "CAPSTAN_CONTEXT_WINDOW")]
+    pub context_window: Option<usize>,
+}
+
+#[derive(Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Audit {
+    #[command(subcommand)]
+    pub command: Option<AuditCommand>,
+    #[command(flatten)]
+    pub filter: Filter,
+}
+
+#[derive(Subcommand)]
+pub enum AuditCommand {
+    /// Check that no record was edited, removed or reordered, and print a head to keep elsewhere
+    Verify {
+        /// A head printed earlier, which the journal must still hold
+        #[arg(long)]
+        head: Option<Head>,
+    },
+    /// Failures by class and tool, latency percentiles and repeated denials
+    Report(Filter),
+    /// Print exactly what the model had been sent when it made a call
+    Context {
+        /// The call's `context` field: TASK:POSITION
+        context: String,
+    },
+}
+
+#[derive(Args)]
+pub struct Filter {
+    /// Only this task's calls
+    pub task: Option<String>,
+    #[arg(long, value_name = "NAME")]
+    pub user: Option<String>,
+    #[arg(long, value_name = "NAME")]
+    pub tool: Option<String>,
+    /// A date, an RFC 3339 time, or an age such as 2h or 7d
+    #[arg(long, value_name = "TIME")]
+    pub since: Option<String>,
+    /// Like --since, for the other end
+    #[arg(long, value_name = "TIME")]
+    pub until: Option<String>,
+    /// Only calls that failed, in any way or in this one
+    #[arg(long, value_name = "CLASS", num_args = 0..=1, default_missing_value = "any", value_parser = [
+        "any", "invalid_arguments", "denied", "timeout", "unavailable", "tool_error", "unknown_outcome",
+    ])]
+    pub failure: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Mcp {
+    /// Run a built-in server alone, on standard input and output or over HTTP
+    Serve {
+        name: ServerName,
+        /// The folder that it works in [default: the current one]
+        #[arg(long, env = "WORKSPACE_ROOT")]
+        root: Option<PathBuf>,
+        /// Serve streamable HTTP at /mcp. Beyond loopback, set CAPSTAN_MCP_TOKEN
+        #[arg(long, value_name = "ADDRESS")]
+        listen: Option<SocketAddr>,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ServerName {
+    Files,
+    Search,
+    Shell,
+}

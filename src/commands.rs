@@ -1,0 +1,50 @@
+//! Runs the command that the arguments name, and returns its exit status.
+
+mod audit;
+mod doctor;
+mod drive;
+mod look;
+mod mcp;
+mod message;
+mod report;
+mod retention;
+mod run;
+mod set_up;
+mod verdict;
+
+use capstan_core::Command as Say;
+
+use crate::args::{Arguments, Command, Mcp};
+use crate::failure::Result;
+use crate::wiring::Home;
+
+pub async fn dispatch(Arguments { command, json }: Arguments) -> Result<i32> {
+    let home = &Home::find()?;
+    match command {
+        Command::Run(arguments) => run::run(home, arguments, json).await,
+        Command::Resume { task, message, images, flags } => {
+            let say = message.map(|text| message::read(&text, &images)).transpose()?;
+            let command = say.map_or(Say::Resume, |(text, images)| Say::Say { text, images });
+            run::resume(home, &task, command, &flags, json).await
+        }
+        Command::Approve { task, always, flags } => {
+            run::resume(home, &task, Say::Approve { call: None, always }, &flags, json).await
+        }
+        Command::Deny { task, why, flags } => {
+            run::resume(home, &task, Say::Deny { call: None, why }, &flags, json).await
+        }
+        Command::List { all } => look::list(home, all, json),
+        Command::Show { task } => look::show(home, &task, json),
+        Command::Diff { task } => look::diff(home, &task, json),
+        Command::Merge { task, commit, message } => verdict::merge(home, &task, commit, message, json),
+        Command::Undo { task, to } => verdict::undo(home, &task, to, json),
+        Command::Cancel { task } => verdict::cancel(home, &task, json),
+        Command::Discard { task } => verdict::discard(home, &task, json),
+        Command::Audit(arguments) => audit::audit(home, arguments, json),
+        Command::Mcp(Mcp::Serve { name, root, listen }) => mcp::serve(home, name, root, listen).await,
+        Command::Init => set_up::init(json),
+        Command::Doctor { model } => doctor::doctor(home, &model, json).await,
+        Command::Trust { revoke } => set_up::trust(home, revoke, json),
+        Command::Completions { shell } => Ok(set_up::completions(shell)),
+    }
+}

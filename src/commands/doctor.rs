@@ -1,0 +1,129 @@
+//! `doctor`: tries each thing that a task needs, and says what is wrong with it.
+
+use std::process::Command;
+use std::time::Duration;
+
+use capstan_checks::Project;
+use capstan_core::Options;
+use capstan_model::{Message, Progress};
+use capstan_sandbox::{End, Sandbox};
+use console::style;
+use serde::Serialize;
+
+use crate::args::ModelFlags;
+use crate::failure::{Failure, Result};
+use crate::output::{printable, say, say_json};
+use crate::wiring::{Home, Repository, current_checkout, models, sandbox_config};
+
+const LEAST_GIT: (u32, u32) = (2, 39);
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Ok,
+    Warning,
+    Error,
+}
+
+type Finding = Result<(Status, String)>;
+
+pub async fn doctor(home: &Home, flags: &ModelFlags, json: bool) -> Result<i32> {
+    let mut healthy = true;
+    let mut report = |name: &str, finding: Finding| {
+        let (status, detail) = finding.unwrap_or_else(|failure| (Status::Error, failure.message().into()));
+        healthy &= status != Status::Error;
+        if json {
+            return say_json(&serde_json::json!({"check": name, "status": status, "detail": detail}));
+        }
+        let mark = [style("✓").green(), style("!").yellow(), style("✗").red()];
+        say(format_args!("{} {name:<9} {}", mark[status as usize], printable(&detail).replace('\n', "\n            ")));
+    };
+    report("git", git());
+    report("state", home.store().map(|_| (Status::Ok, home.path().display().to_string())));
+    match current_checkout().and_then(|checkout| home.repository(&checkout.root)) {
+        Err(failure) => report("settings", Err(failure)),
+        Ok(repository) => {
+            report("settings", Ok(settings(&repository)));
+            report("sandbox", sandbox(&repository).await);
+            report("checks", Ok(checks(&repository)));
+            report("model", model(&repository, flags).await);
+        }
+    }
+    Ok(i32::from(!healthy))
+}
+
+fn git() -> Finding {
+    let hint = format!("hint: install git {}.{} or later", LEAST_GIT.0, LEAST_GIT.1);
+    let output = Command::new("git").arg("--version").output();
+    let output = output.map_err(|error| Failure::new(format!("cannot run git: {error}\n {hint}")))?;
+    let version = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+    let mut numbers = version.split([' ', '.']).filter_map(|part| part.parse::<u32>().ok());
+    if numbers.next().zip(numbers.next()).is_none_or(|found| found < LEAST_GIT) {
+        return Err(Failure::new(format!("{version} is too old\n {hint}")));
+    }
+    Ok((Status::Ok, version))
+}
+
+fn with_doubts(first: String, doubts: impl IntoIterator<Item = String>) -> (Status, String) {
+    let lines: Vec<String> = [first].into_iter().chain(doubts).collect();
+    (if lines.len() > 1 { Status::Warning } else { Status::Ok }, lines.join("\n"))
+}
+
+fn settings(repository: &Repository) -> (Status, String) {
+    let files: Vec<_> = repository.settings.files.iter().map(|path| path.display().to_string()).collect();
+    let none = format!("none; yours go in {}", repository.home.folders.config.join("capstan.toml").display());
+    let doubts = repository.untrusted().into_iter().chain(repository.skills().problems().to_vec());
+    with_doubts(if files.is_empty() { none } else { files.join(", ") }, doubts)
+}
+
+async fn sandbox(repository: &Repository) -> Finding {
+    let scratch = tempfile::tempdir().map_err(Failure::new)?;
+    let empty = tempfile::tempdir().map_err(Failure::new)?;
+    let mut config = sandbox_config(repository, scratch.path())?;
+    (config.workspace, config.checkout, config.setup) = (empty.path().into(), empty.path().into(), None);
+    let probe = capstan_sandbox::probe(&config).map_err(Failure::new)?;
+    let sandbox = Sandbox::new(config);
+    let output = sandbox.run("true", PATIENCE, false).await;
+    sandbox.close().await;
+    let output = output.map_err(Failure::new)?;
+    if output.end != End::Exit(0) {
+        return Err(Failure::new(format!("{} cannot run a command: {}", probe.backend, output.text)));
+    }
+    let doubts = probe.unenforced.iter().map(|limit| format!("not enforced: {limit}"));
+    Ok(with_doubts(format!("{} {}", probe.backend, probe.version), doubts))
+}
+
+fn checks(repository: &Repository) -> (Status, String) {
+    let checks = Project::detect(&repository.root, &repository.settings.checks).checks_for(&[]);
+    if checks.is_empty() {
+        return (Status::Warning, "no tests found, so changes end in review; name a check with --check".into());
+    }
+    (Status::Ok, checks.into_iter().map(|check| check.command).collect::<Vec<_>>().join("\n"))
+}
+
+async fn model(repository: &Repository, flags: &ModelFlags) -> Finding {
+    let model = models::connect(repository, &flags.over(Options::default())).await?.main;
+    let mut conversation = model.conversation("Reply with one word.", &[]);
+    conversation.push(&Message::User { text: "Ready?".into(), images: Vec::new() });
+    // A task would keep trying for minutes. Here the first trouble is the diagnosis.
+    let (troubles, mut trouble) = tokio::sync::mpsc::unbounded_channel();
+    let mut listen = |progress: Progress<'_>| {
+        if let Progress::Retry { why, .. } = progress {
+            let _ = troubles.send(why.to_owned());
+        }
+    };
+    let why = tokio::select! {
+        reply = model.ask(&conversation, 1_024, &mut listen) => {
+            reply.map_err(Failure::new)?;
+            let (name, window, calls) = (model.name(), model.window(), model.tool_calls());
+            return Ok((Status::Ok, format!("{name} answers; window {window} tokens; {calls} tool calls")));
+        }
+        Some(why) = trouble.recv() => why,
+        () = tokio::time::sleep(PATIENCE) => format!("no reply in {} seconds", PATIENCE.as_secs()),
+    };
+    Err(Failure::new(format!(
+        "{} does not answer: {why}\n hint: check that its server runs, and --base-url",
+        model.name()
+    )))
+}

@@ -1,0 +1,115 @@
+//! Drives a task to its end, asking the person at the terminal when there is one, and reports the result.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use capstan_core::{Command, Outcome, Question, Reason, Terms};
+use capstan_runtime::{Driver, Files, Journal, Surroundings};
+use console::Style;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::failure::{Failure, Result};
+use crate::output::ask::Terminal;
+use crate::output::result::TaskResult;
+use crate::output::{coloured, observer, say, say_json};
+use crate::wiring::Repository;
+
+const MOST_DIFF_LINES: usize = 400;
+
+pub async fn drive(
+    repository: &Repository,
+    journal: Journal,
+    (surroundings, warnings): (Surroundings, Vec<String>),
+    terms: Terms,
+    command: Option<Command>,
+    json: bool,
+) -> Result<i32> {
+    let observer = observer(json, journal.id());
+    let mut driver = Driver::new(journal, surroundings, terms, observer, interrupt_on_signals()).await?;
+    warnings.into_iter().try_for_each(|warning| driver.warn(warning))?;
+    if let Some(command) = command {
+        obey(repository, &mut driver, command)?;
+    }
+    let driven = converse(repository, &mut driver).await;
+    let (journal, files) = driver.close().await;
+
+    let (task, past) = (journal.id(), journal.past());
+    let changed = files.as_ref().map(|files| files.changed(&past.state.tree)).transpose()?.unwrap_or_default();
+    let mut result = TaskResult::new(task, past, false, changed, &repository.settings.prices);
+    result.redact(journal.redactor());
+    if let Err(failure) = driven {
+        // A task that never reached the disk has no result, and cannot be resumed.
+        if journal.store().task(task).is_err() {
+            return Err(failure);
+        }
+        (result.outcome, result.reason, result.detail) = (Some(Outcome::Failed), None, failure.message().into());
+    }
+    if json {
+        say_json(&result);
+    } else {
+        if !result.changed.is_empty() && !matches!(result.reason, Some(Reason::Approval | Reason::Question)) {
+            let patch = patch(files.as_ref(), &past.state)?;
+            say(format_args!("\n{}", coloured(&journal.redactor().redact(&patch), MOST_DIFF_LINES, &Style::new())));
+        }
+        say("");
+        result.say_verdict();
+        result.say_next();
+    }
+    Ok(result.exit_status())
+}
+
+async fn converse(repository: &Repository, driver: &mut Driver) -> Result<()> {
+    let mut terminal = Terminal::find();
+    loop {
+        driver.drive().await?;
+        let (Some(terminal), Some(reason)) = (&mut terminal, driver.state().reason()) else { return Ok(()) };
+        let patch = if reason.awaits_verdict() { patch(driver.files(), driver.state())? } else { String::new() };
+        let answer = tokio::select! {
+            answer = terminal.ask(driver.state(), &patch) => answer,
+            () = post(driver) => continue,
+        };
+        let Some(command) = answer else { return Ok(()) };
+        obey(repository, driver, command)?;
+    }
+}
+
+async fn post(driver: &Driver) {
+    while !driver.has_post() {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}
+
+fn obey(repository: &Repository, driver: &mut Driver, command: Command) -> Result<()> {
+    if let (Command::Approve { always: true, .. }, Some((_, Question::Approval { always, .. }))) =
+        (&command, driver.state().question())
+    {
+        if always.is_empty() {
+            return Err(Failure::usage("no rule can cover this call\n hint: approve it once, without --always"));
+        }
+        capstan_settings::remember_rules(&repository.home.folders, &repository.root, always)?;
+    }
+    Ok(driver.obey(command)?)
+}
+
+fn patch(files: Option<&Files>, state: &capstan_core::State) -> Result<String> {
+    let patch = files.map(|files| files.patch(&state.tree)).transpose()?.unwrap_or_default();
+    Ok(String::from_utf8_lossy(&patch).into_owned())
+}
+
+/// The first signal cancels the task. A second ends the process at once, which the task survives like any crash.
+fn interrupt_on_signals() -> Arc<AtomicBool> {
+    let (interrupt, seen) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(false)));
+    for mut signals in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().flat_map(signal) {
+        let (interrupt, seen) = (interrupt.clone(), seen.clone());
+        tokio::spawn(async move {
+            while signals.recv().await.is_some() {
+                if seen.swap(true, Ordering::Relaxed) {
+                    std::process::exit(130);
+                }
+                interrupt.store(true, Ordering::Relaxed);
+            }
+        });
+    }
+    interrupt
+}

@@ -1,0 +1,153 @@
+//! `list`, `show` and `diff`.
+
+use std::io::{self, IsTerminal, Write};
+
+use capstan_core::Refusal;
+use capstan_runtime::{Error, Files, Journal, Past, Summary};
+use capstan_store::Error::Busy;
+use capstan_text::Redactor;
+use console::{Style, style};
+use serde_json::json;
+
+use crate::failure::{Failure, Result};
+use crate::output::result::{TaskResult, checklist, label, outcome, outcome_name};
+use crate::output::{coloured, local_time, printable, say, say_json, table, timestamp};
+use crate::wiring::{Home, Repository};
+
+const MOST_SNAPSHOTS_SHOWN: usize = 30;
+
+pub fn list(home: &Home, all: bool, json: bool) -> Result<i32> {
+    let store = home.store()?;
+    let mut rows = vec![["TASK", "STARTED", "OUTCOME", "REPOSITORY", "REQUEST"].map(String::from).to_vec()];
+    for task in store.tasks()? {
+        let summary: Summary = serde_json::from_str(&task.summary).map_err(Error::from)?;
+        let Summary { request, checkout, reason, merged, discarded, .. } = &summary;
+        let outcome = outcome(summary.outcome, || store.is_running(&task.id));
+        if *discarded && !all {
+            continue;
+        } else if json {
+            say_json(&json!({
+                "task": task.id, "outcome": outcome_name(outcome), "reason": reason, "request": request,
+                "started": timestamp(task.created).to_string(), "repository": checkout, "merged": merged,
+                "discarded": discarded,
+            }));
+        } else {
+            let fate = if *merged {
+                ", merged"
+            } else if *discarded {
+                ", discarded"
+            } else {
+                ""
+            };
+            let repository = printable(&checkout.file_name().unwrap_or_default().to_string_lossy()).into_owned();
+            let request = console::truncate_str(&printable(request), 60, "…").into_owned();
+            rows.push(vec![task.id, local_time(task.created), label(outcome, *reason) + fate, repository, request]);
+        }
+    }
+    match rows.len() {
+        _ if json => {}
+        1 => say("No tasks. Start one with: capstan run \"fix the failing test\""),
+        _ => table(&rows),
+    }
+    Ok(0)
+}
+
+struct Found {
+    repository: Repository,
+    past: Past,
+    files: Option<Files>,
+    running: bool,
+}
+
+/// An idle task first takes in what was edited by hand, since that voids its verdict.
+fn find(home: &Home, task: &str) -> Result<Found> {
+    let store = home.store()?;
+    let past = Past::read(&store, task)?;
+    let repository = home.repository(&past.state.setup.checkout)?;
+    let (path, deny) = (home.path(), &repository.deny);
+    let (past, files, running) = match Journal::take(store, Redactor::from_environment([]), task) {
+        Ok(mut journal) => {
+            let files = journal.files(path, deny)?;
+            (journal.into_past(), files, false)
+        }
+        Err(Error::Store(Busy(_))) => {
+            let files = Files::open(path, task, &past.state, deny)?;
+            (past, files, true)
+        }
+        Err(error) => return Err(error.into()),
+    };
+    Ok(Found { repository, past, files, running })
+}
+
+pub fn show(home: &Home, task: &str, json: bool) -> Result<i32> {
+    let Found { repository, past, files, running } = find(home, task)?;
+    let Past { state, history } = &past;
+    let changed = files.map(|files| files.changed(&state.tree)).transpose()?.unwrap_or_default();
+    let result = TaskResult::new(task, &past, running, changed, &repository.settings.prices);
+    if json {
+        say_json(&result);
+        return Ok(0);
+    }
+    let section = |title: &str, body: &str| {
+        if !body.trim().is_empty() {
+            say(format_args!("{}\n{}\n", style(title).bold(), body.trim_end()));
+        }
+    };
+    let indented = |text: &str| printable(text).lines().map(|line| format!("  {line}\n")).collect::<String>();
+    section(&format!("Task {task}"), &indented(&history.request));
+    let discarded = if state.discarded { " (discarded)" } else { "" };
+    section("Workspace", &indented(&format!("{}{discarded}", state.setup.workspace.display())));
+    section("Plan", &checklist(&state.plan, state.step));
+    section("Answer", &indented(&state.answer));
+    section("Changed", &indented(&result.changed.join("\n")));
+    let hidden = history.snapshots.len().saturating_sub(MOST_SNAPSHOTS_SHOWN);
+    let snapshots = history.snapshots.iter().enumerate().skip(hidden);
+    let snapshots: String = snapshots.map(|(number, snapshot)| format!("{number:>3}  {}\n", snapshot.cause)).collect();
+    section("Snapshots", &indented(&snapshots));
+    say_spending(&result, state.terms.budget);
+    result.say_verdict();
+    if !state.discarded {
+        result.say_next();
+    }
+    Ok(0)
+}
+
+fn say_spending(result: &TaskResult, budget: u64) {
+    let mut rows = vec![["  MODEL", "STAGE", "INPUT", "CACHED", "OUTPUT", "MONEY"].map(String::from).to_vec()];
+    rows.extend(result.spending.iter().map(|spent| {
+        let tokens = [spent.usage.input, spent.usage.cached, spent.usage.output].map(|count| count.to_string());
+        let money = spent.money.map_or("-".into(), |money| format!("{money:.4}"));
+        [format!("  {}", printable(&spent.model)), spent.stage.to_string()]
+            .into_iter()
+            .chain(tokens)
+            .chain([money])
+            .collect()
+    }));
+    say(style("Tokens").bold());
+    table(&rows);
+    let hit_rate = 100.0 * result.usage.cached as f64 / result.usage.input.max(1) as f64;
+    let money = result.spending.iter().filter_map(|spent| spent.money).reduce(|sum, money| sum + money);
+    let money = money.map(|money| format!("; money {money:.4}")).unwrap_or_default();
+    say(format_args!("  {} of a budget of {budget}; cache hit rate {hit_rate:.0}%{money}\n", result.usage.cost()));
+}
+
+pub fn diff(home: &Home, task: &str, json: bool) -> Result<i32> {
+    let Found { past: Past { state, .. }, files, .. } = find(home, task)?;
+    if state.discarded {
+        return Err(Failure::usage(Refusal::Discarded));
+    }
+    let (patch, changed) = match files {
+        Some(files) => (files.patch(&state.tree)?, files.changed(&state.tree)?),
+        None => Default::default(),
+    };
+    if json {
+        say_json(&json!({"task": task, "changed": changed, "patch": String::from_utf8_lossy(&patch)}));
+    } else if io::stdout().is_terminal() {
+        say(coloured(&String::from_utf8_lossy(&patch), usize::MAX, &Style::new()));
+    } else if let Err(error) = io::stdout().write_all(&patch).and_then(|()| io::stdout().flush())
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        return Err(Failure::new(format!("cannot write the patch: {error}\n hint: check where the output goes")));
+    }
+    Ok(0)
+}

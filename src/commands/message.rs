@@ -1,0 +1,69 @@
+//! Reads what a person sends a task: text, from an argument or standard input, and images.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use capstan_core::Attachment;
+use imagesize::ImageType;
+
+use crate::failure::{Failure, Result};
+
+const MOST_TEXT_BYTES: u64 = 4 << 20;
+/// Encoded, this is the most that every provider takes.
+const MOST_IMAGE_BYTES: u64 = 3_750_000;
+const MOST_IMAGES: usize = 20;
+
+pub fn read(text: &str, images: &[PathBuf]) -> Result<(String, Vec<Attachment>)> {
+    let text = if text == "-" {
+        let bytes = bounded("standard input", Ok(io::stdin()), MOST_TEXT_BYTES, "put it in a file and name the file")?;
+        let decoded = capstan_text::decode("standard input", &bytes, None);
+        decoded
+            .map_err(|error| Failure::usage(format!("{error}\n hint: send the text as UTF-8")))?
+            .text
+            .trim_end()
+            .into()
+    } else {
+        text.to_owned()
+    };
+    if text.trim().is_empty() {
+        return Err(Failure::usage(
+            "the request is empty\n hint: say what to do, as in: capstan run \"fix the failing test\"",
+        ));
+    }
+    if images.len() > MOST_IMAGES {
+        return Err(Failure::usage(format!("a message holds at most {MOST_IMAGES} images\n hint: send fewer")));
+    }
+    Ok((text, images.iter().map(|path| image(path)).collect::<Result<_>>()?))
+}
+
+fn image(path: &Path) -> Result<Attachment> {
+    let name = path.display().to_string();
+    let bytes = bounded(&name, File::open(path), MOST_IMAGE_BYTES, "scale the image down")?;
+    let kind = match imagesize::image_type(&bytes) {
+        Ok(ImageType::Png) => "png",
+        Ok(ImageType::Jpeg) => "jpeg",
+        Ok(ImageType::Gif) => "gif",
+        Ok(ImageType::Webp) => "webp",
+        _ => {
+            return Err(Failure::usage(format!(
+                "{name} is not a PNG, JPEG, GIF or WebP image\n hint: convert it to one"
+            )));
+        }
+    };
+    Ok(Attachment { media_type: format!("image/{kind}"), base64: base64::prelude::BASE64_STANDARD.encode(bytes) })
+}
+
+fn bounded(name: &str, source: io::Result<impl Read>, most: u64, hint: &str) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match source.and_then(|source| source.take(most + 1).read_to_end(&mut bytes)) {
+        Err(error) => {
+            Err(Failure::usage(format!("cannot read {name}: {error}\n hint: check the path and its permissions")))
+        }
+        Ok(length) if length as u64 > most => {
+            Err(Failure::usage(format!("{name} is over {most} bytes\n hint: {hint}")))
+        }
+        Ok(_) => Ok(bytes),
+    }
+}

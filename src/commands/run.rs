@@ -1,0 +1,144 @@
+//! `run`, `resume`, `approve` and `deny`: set a task going.
+
+use std::time::{Duration, Instant};
+
+use capstan_core::{Command, Options, Refusal, Setup};
+use capstan_runtime::{Error, Journal, Letter, Past};
+use capstan_store::Error::Busy;
+use capstan_text::{Redactor, tokens};
+use capstan_workspace::Place;
+use serde_json::json;
+
+use super::{drive, message, retention};
+use crate::args::{Flags, Run};
+use crate::failure::{Failure, Result};
+use crate::output::{say, say_json};
+use crate::wiring::{Home, Repository, current_checkout, current_folder, models};
+
+/// How long a writer may take from its last look at the inbox to its exit.
+const HANDOVER: Duration = Duration::from_millis(500);
+
+impl Flags {
+    fn over(&self, options: Options) -> Options {
+        let options = self.model.over(options);
+        Options {
+            budget: self.budget.or(options.budget),
+            context: self.context.clone().or(options.context),
+            auto: self.auto || options.auto,
+            read_only: self.read_only || options.read_only,
+            no_sandbox: self.no_sandbox || options.no_sandbox,
+            ..options
+        }
+    }
+}
+
+pub async fn run(home: &Home, arguments: Run, json: bool) -> Result<i32> {
+    let Run { request, checks, in_place, images, flags } = arguments;
+    let (request, images) = message::read(&request, &images)?;
+    let checkout = current_checkout()?;
+    let repository = home.repository(&checkout.root)?;
+    let options = flags.over(Options::default());
+    let models = models::connect(&repository, &options).await?;
+    if !in_place {
+        checkout.require_commit().map_err(Failure::usage)?;
+    }
+    let terms = repository.terms(&options, &models)?;
+    let request = expanded(&repository, request, terms.window)?;
+    let folder = current_folder()?.strip_prefix(&checkout.root).map(|folder| folder.to_string_lossy().into_owned());
+    let folder = folder.unwrap_or_default();
+    let checks = if checks.is_empty() { repository.settings.checks.clone() } else { run_from(&folder, checks)? };
+    let (redactor, surroundings) = (repository.redactor(&models), repository.surroundings(&options, models)?);
+    let describe = |task: &str| {
+        let (home, checkout, deny) = (home.path().to_owned(), checkout.root, repository.deny.clone());
+        let place = Place { home, task: task.into(), checkout, in_place, deny };
+        (Setup { workspace: place.folder(), checkout: place.checkout, in_place, folder, checks }, terms.clone())
+    };
+    let journal = Journal::create(home.store()?, redactor, &home.user, describe, (request, images))?;
+    let status = drive::drive(&repository, journal, surroundings, terms, None, json).await;
+    retention::sweep(home, repository.settings.retention_days);
+    status
+}
+
+pub async fn resume(home: &Home, task: &str, mut command: Command, flags: &Flags, json: bool) -> Result<i32> {
+    let take = || Ok::<_, Failure>(Journal::take(home.store()?, Redactor::from_environment([]), task));
+    let mut journal = match take()? {
+        Err(Error::Store(Busy(_))) if command != Command::Resume => {
+            let store = home.store()?;
+            bind_to_question(&mut command, &Past::read(&store, task)?)?;
+            let letter = Letter { user: home.user.clone(), command: std::mem::replace(&mut command, Command::Resume) };
+            let (letter, posted) = (letter.post(&store, task, &Redactor::from_environment([]))?, Instant::now());
+            while store.is_unread(letter)? && store.is_running(task) && posted.elapsed() < HANDOVER {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+            if !store.is_unread(letter)? || store.is_running(task) {
+                return Ok(sent(task, json));
+            }
+            take()??
+        }
+        journal => journal?,
+    };
+    let state = journal.state();
+    if state.discarded {
+        return Err(Failure::usage(Refusal::Discarded));
+    }
+    let repository = home.repository(&state.setup.checkout)?;
+    let options = flags.over(state.terms.options.clone());
+    let models = models::connect(&repository, &options).await?;
+    let terms = repository.terms(&options, &models)?;
+    if let Command::Say { text, .. } = &mut command {
+        *text = expanded(&repository, std::mem::take(text), terms.window)?;
+    }
+    journal.redact_with(repository.redactor(&models));
+    let surroundings = repository.surroundings(&options, models)?;
+    drive::drive(&repository, journal, surroundings, terms, Some(command), json).await
+}
+
+/// An answer that travels through the inbox must not land on a later question.
+fn bind_to_question(command: &mut Command, past: &Past) -> Result<()> {
+    if let Command::Approve { call, .. } | Command::Deny { call, .. } = command {
+        past.state.reason().ok_or_else(|| Failure::usage(Refusal::NotWaiting))?;
+        *call = past.state.question().map(|(call, _)| call);
+    }
+    Ok(())
+}
+
+fn sent(task: &str, json: bool) -> i32 {
+    if json {
+        say_json(&json!({"type": "sent", "task": task}));
+    } else {
+        say(format_args!("Another process is running task {task}. It gets this before the model's next turn."));
+    }
+    0
+}
+
+/// The request, or the template that it names, if it leaves the model room to work.
+fn expanded(repository: &Repository, request: String, window: usize) -> Result<String> {
+    let folders = &repository.home.folders;
+    let template = capstan_guidance::expand_command(
+        &repository.root,
+        folders.user_home.as_deref(),
+        &folders.config,
+        &request,
+        &repository.deny,
+    );
+    let request = template.map_err(Failure::usage)?.unwrap_or(request);
+    match tokens::estimate(&request) {
+        size if size > window * 2 / 3 => Err(Failure::usage(format!(
+            "the request is about {size} tokens, and the model's window is {window}\n hint: put the long part in a \
+             file and name the file, or choose a model with a larger window"
+        ))),
+        _ => Ok(request),
+    }
+}
+
+/// A check runs in the folder where it was typed.
+fn run_from(folder: &str, checks: Vec<String>) -> Result<Vec<String>> {
+    if checks.iter().any(|check| check.trim().is_empty()) {
+        return Err(Failure::usage("a check is empty, and would pass anything\n hint: give --check a command"));
+    }
+    if folder.is_empty() {
+        return Ok(checks);
+    }
+    let folder = shlex::try_quote(&format!("./{folder}")).map_err(Failure::usage)?.into_owned();
+    Ok(checks.iter().map(|check| format!("cd {folder} || exit; {check}")).collect())
+}

@@ -1,0 +1,70 @@
+//! What Capstan prints. Text from models, tools and files passes through [`printable`] on its way to a person.
+
+pub mod ask;
+mod diff;
+mod json;
+mod live;
+pub mod result;
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use capstan_runtime::Observer;
+use serde::Serialize;
+
+pub use self::diff::coloured;
+
+/// A closed pipe is no reason to stop a task, so write errors are dropped.
+pub fn say(line: impl Display) {
+    let _ = io::stdout().write_all(format!("{line}\n").as_bytes());
+}
+
+pub fn complain(line: impl Display) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+pub fn say_json(value: &impl Serialize) {
+    say(serde_json::to_string(value).unwrap_or_default());
+}
+
+pub fn observer(json: bool, task: &str) -> Box<dyn Observer> {
+    if json { Box::new(json::Lines::new(task)) } else { Box::new(live::Live::new(task)) }
+}
+
+/// Shows control characters and direction overrides instead of letting a terminal obey them.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let obeyed = |c: char| {
+        (c.is_control() && !matches!(c, '\n' | '\t')) || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(obeyed) {
+        return text.into();
+    }
+    let shown = |c: char| if obeyed(c) { c.escape_default().to_string() } else { c.to_string() };
+    text.replace("\r\n", "\n").chars().map(shown).collect()
+}
+
+/// `1 file`, `2 files`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Rows as columns, each as wide as its widest cell.
+pub fn table(rows: &[Vec<String>]) {
+    let width = |column: usize| rows.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    for row in rows {
+        let cells =
+            row.iter().zip(&widths).map(|(cell, width)| console::pad_str(cell, *width, console::Alignment::Left, None));
+        let _ = writeln!(out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end());
+    }
+}
+
+pub fn timestamp(microseconds: i64) -> jiff::Timestamp {
+    jiff::Timestamp::from_microsecond(microseconds).unwrap_or_default()
+}
+
+pub fn local_time(microseconds: i64) -> String {
+    timestamp(microseconds).to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}

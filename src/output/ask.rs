@@ -1,0 +1,84 @@
+//! Puts what a paused task waits for to the person at the terminal.
+
+use std::io::{self, IsTerminal, Write};
+
+use capstan_core::{Command, Question, Reason, State};
+use console::{Style, style};
+use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
+
+use super::{coloured, complain, printable};
+
+pub struct Terminal(Lines<BufReader<Stdin>>);
+
+/// The exact command or diff, and the rule that "always" would grant.
+pub fn subject(question: &Question, plain: &Style) -> String {
+    match question {
+        Question::Open { text } => printable(text).into_owned(),
+        Question::Approval { tool, subject, always, .. } => {
+            let shown = if tool == "run_command" {
+                plain.clone().bold().apply_to(format!("$ {}", printable(subject))).to_string()
+            } else {
+                coloured(subject, usize::MAX, plain)
+            };
+            let rules: Vec<String> = always.iter().map(ToString::to_string).collect();
+            let rules = (!rules.is_empty()).then(|| format!("\n\"Always\" allows: {}", printable(&rules.join(", "))));
+            shown + &rules.unwrap_or_default()
+        }
+    }
+}
+
+impl Terminal {
+    pub fn find() -> Option<Self> {
+        (io::stdin().is_terminal() && io::stderr().is_terminal())
+            .then(|| Self(BufReader::new(tokio::io::stdin()).lines()))
+    }
+
+    /// `None` leaves the task paused. `patch` is the work so far.
+    pub async fn ask(&mut self, state: &State, patch: &str) -> Option<Command> {
+        let (end, plain) = (state.end.as_ref()?, Style::new().for_stderr());
+        let call = state.question().map(|(call, _)| call);
+        let detail = plain.clone().yellow().apply_to(printable(&end.detail));
+        let (prompt, offers_always) = match (end.reason?, state.question()) {
+            (Reason::Budget, _) => return None,
+            (Reason::Question | Reason::Loop, _) => {
+                complain(detail);
+                let text =
+                    self.line("Your answer (Enter to leave the task paused):").await.filter(|text| !text.is_empty())?;
+                return Some(Command::Say { text, images: Vec::new() });
+            }
+            (_, Some((_, question))) => {
+                complain(format_args!("{detail}\n{}", subject(question, &plain)));
+                let always = matches!(question, Question::Approval { always, .. } if !always.is_empty());
+                (
+                    if always {
+                        "Allow? [y] once, [a] always, [n] no, [l] later:"
+                    } else {
+                        "Allow? [y] once, [n] no, [l] later:"
+                    },
+                    always,
+                )
+            }
+            (_, None) => {
+                complain(format_args!("{}\n{detail}", coloured(patch, usize::MAX, &plain)));
+                ("Accept this work? [y] yes, [n] no, [l] later:", false)
+            }
+        };
+        loop {
+            match self.line(prompt).await?.to_lowercase().as_str() {
+                "y" | "yes" => return Some(Command::Approve { call, always: false }),
+                "a" | "always" if offers_always => return Some(Command::Approve { call, always: true }),
+                "n" | "no" => {
+                    let why = self.line("Why? The model is told (Enter for no reason):").await;
+                    return Some(Command::Deny { call, why: why.filter(|why| !why.is_empty()) });
+                }
+                "l" | "later" => return None,
+                _ => {}
+            }
+        }
+    }
+
+    async fn line(&mut self, prompt: &str) -> Option<String> {
+        let _ = write!(io::stderr(), "{} ", style(prompt).for_stderr().bold());
+        Some(self.0.next_line().await.ok()??.trim().to_owned())
+    }
+}

@@ -1,0 +1,163 @@
+//! A running task for a person: the plan, each call, the model's words, and a status line on a terminal.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::time::Duration;
+
+use capstan_core::{Call, CallId, CallResult, Choice, Event, Finding, Note, Run, State, Status, Step};
+use capstan_runtime::{Observer, Progress};
+use console::style;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::{counted, printable, say};
+
+pub struct Live {
+    task: String,
+    begun: bool,
+    status: Option<ProgressBar>,
+    /// What to call each open call.
+    calls: BTreeMap<CallId, String>,
+    /// The part of the reply's current line that has arrived; `None` before its first text.
+    partial: Option<String>,
+}
+
+impl Live {
+    pub fn new(task: &str) -> Self {
+        Self { task: task.into(), begun: false, status: None, calls: BTreeMap::new(), partial: None }
+    }
+
+    fn line(&self, line: impl Display) {
+        match &self.status {
+            Some(status) => status.suspend(|| say(line)),
+            None => say(line),
+        }
+    }
+
+    fn notice(&self, text: &str) {
+        self.line(style(printable(text)).yellow());
+    }
+
+    fn finish_text(&mut self, whole: &str) {
+        let rest = self.partial.take().unwrap_or_else(|| whole.trim().to_owned());
+        if !rest.trim().is_empty() {
+            self.line(printable(&rest));
+        }
+    }
+
+    fn finish_call(&mut self, call: CallId, result: &CallResult) {
+        let headline = self.calls.remove(&call).unwrap_or_else(|| "the waiting call".into());
+        let first_line = || result.text.trim().lines().next().unwrap_or_default().chars().take(160).collect();
+        let (good, remark): (bool, String) = match (&result.finding, result.failure) {
+            (Some(Finding::Check(report)), _) => match (report.status, report.tests_run) {
+                (Status::Passed, Some(tests)) => (true, format!("{} passed", counted(tests as usize, "test"))),
+                (Status::Passed, None) => (true, "passed".into()),
+                (Status::Failed, _) => (false, "failed".into()),
+                (Status::NoTests, _) => (false, "no test ran".into()),
+                (Status::CannotStart, _) => (false, "cannot start".into()),
+                (Status::TimedOut, _) => (false, "timed out".into()),
+            },
+            (_, Some(_)) => (false, first_line()),
+            (Some(Finding::Exit(code @ 1..)), _) => (false, format!("exit {code}")),
+            _ => (true, String::new()),
+        };
+        let mark = if good { style("✓").green() } else { style("✗").red() };
+        let remark = if remark.is_empty() { remark } else { format!("  {}", style(printable(&remark)).dim()) };
+        self.line(format_args!("  {mark} {}{remark}", printable(&headline)));
+    }
+
+    fn show_status(&mut self, state: &State) {
+        if state.end.is_some() || !console::Term::stderr().is_term() {
+            self.status = None;
+            return;
+        }
+        let status = self.status.get_or_insert_with(|| {
+            let template = ProgressStyle::with_template("{spinner:.cyan} {elapsed} {prefix:.dim} {wide_msg}");
+            let status = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+            status.set_style(template.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+            status.enable_steady_tick(Duration::from_millis(100));
+            status
+        });
+        let (spent, budget) = (state.usage.cost() as f64 / 1e3, state.terms.budget as f64 / 1e3);
+        status.set_prefix(format!("{} · {spent:.1}k of {budget:.0}k tokens", state.stage()));
+        status.set_message(printable(self.calls.values().next().map_or("", String::as_str)).into_owned());
+    }
+}
+
+pub fn checklist(plan: &[Step], current: usize) -> String {
+    let line = |(index, step): (usize, &Step)| {
+        let mark = [style("✓").green(), style("▸").cyan(), style("·").dim()];
+        format!("  {} {}. {}", mark[(index.cmp(&current) as i8 + 1) as usize], index + 1, printable(&step.goal))
+    };
+    plan.iter().enumerate().map(line).collect::<Vec<_>>().join("\n")
+}
+
+fn check_headline(call: &Call, run: Run) -> String {
+    let label = match run {
+        Run::First => "check",
+        Run::Again => "check again",
+        Run::Start => "check at the start",
+    };
+    call.headline().replacen(&call.name, &format!("{label}:"), 1)
+}
+
+impl Observer for Live {
+    fn begin(&mut self, state: &State) {
+        self.calls.extend(state.open_calls().map(|call| (call.id, call.headline())));
+        if !std::mem::replace(&mut self.begun, true) {
+            let place = if state.setup.in_place { "in place" } else { "in a worktree" };
+            let sandbox = if state.terms.policy.sandboxed { "" } else { " · NO SANDBOX" };
+            let about = format!("· {} · {place}{sandbox}", printable(&state.terms.model));
+            self.line(format_args!("{} {}", style(format!("Task {}", self.task)).bold(), style(about).dim()));
+        }
+    }
+
+    fn event(&mut self, event: &Event, state: &State) {
+        match event {
+            Event::Retrieved { spans, .. } if !spans.is_empty() => {
+                let paths: Vec<&str> = spans.iter().map(|span| span.path.as_str()).collect();
+                self.line(style(format!("  · retrieved {}", printable(&paths.join(", ")))).dim());
+            }
+            Event::Replied { text, calls, .. } => {
+                self.finish_text(text);
+                self.calls.extend(calls.iter().map(|call| (call.id, call.headline())));
+            }
+            Event::Planned { from: index, .. } | Event::StepStarted { index, .. } => {
+                self.line(format_args!("{}\n{}", style("Plan").bold(), checklist(&state.plan, *index)));
+            }
+            Event::CheckQueued { call, run, .. } => drop(self.calls.insert(call.id, check_headline(call, *run))),
+            Event::CallFinished { call, result } => self.finish_call(*call, result),
+            Event::Reflected { choice, text, .. } => {
+                self.line(style(printable(text)).dim());
+                self.notice(if *choice == Choice::Retry { "Trying again." } else { "Rolling the step back." });
+            }
+            Event::Noted { note: Note::Repeating, .. } => {
+                self.notice("The model is repeating itself, and has been told.")
+            }
+            Event::Noted { note: Note::Budget, .. } => self.notice("80% of the budget is spent."),
+            Event::Compacted { .. } => self.line(style("  · compacted the history").dim()),
+            Event::Warned { text } | Event::NotRestored { why: text } => self.notice(text),
+            _ => {}
+        }
+        self.show_status(state);
+    }
+
+    fn progress(&mut self, progress: Progress<'_>) {
+        match progress {
+            Progress::Text(text) => {
+                let mut partial = self.partial.take().unwrap_or_default() + text;
+                if let Some(end) = partial.rfind('\n') {
+                    self.line(printable(partial.drain(..=end).as_str().trim_end_matches(['\r', '\n'])));
+                }
+                if let Some(status) = &self.status {
+                    status.set_message(printable(&partial[..partial.floor_char_boundary(400)]).into_owned());
+                }
+                self.partial = Some(partial);
+            }
+            Progress::Reasoning(_) => self.status.iter().for_each(|status| status.set_message("thinking")),
+            Progress::Retry { why, wait } => {
+                self.partial = None;
+                self.notice(&format!("Asking again in {:.1} s: {why}", wait.as_secs_f64()));
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Turns folders, settings and flags into the parts that a task runs on.
+
+pub mod models;
+mod servers;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use capstan_core::{Options, Terms};
+use capstan_guidance::Skills;
+use capstan_policy::Policy;
+use capstan_runtime::{Models, Surroundings};
+use capstan_settings::{Folders, Settings, Wish};
+use capstan_store::Store;
+use capstan_text::{DenyList, Redactor};
+use capstan_workspace::Checkout;
+
+pub use self::servers::sandbox_config;
+use crate::failure::{Failure, Result};
+
+const DEFAULT_BUDGET: u64 = 500_000;
+const DEFAULT_CHECK_SECONDS: u64 = 1_800;
+
+/// Who runs Capstan, and where their state is.
+#[derive(Clone)]
+pub struct Home {
+    pub folders: Folders,
+    pub user: String,
+}
+
+impl Home {
+    pub fn find() -> Result<Self> {
+        // From the account, not the environment, because the audit names it.
+        let user = whoami::username().unwrap_or_else(|_| "unknown".into());
+        Ok(Self { folders: Folders::from_environment()?, user })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.folders.home
+    }
+
+    pub fn store(&self) -> Result<Store> {
+        Ok(Store::open(self.path())?)
+    }
+
+    pub fn repository(&self, root: &Path) -> Result<Repository> {
+        let settings = capstan_settings::load(&self.folders, root)?;
+        let deny = DenyList::new(&settings.deny_paths).map_err(Failure::usage)?;
+        Ok(Repository { home: self.clone(), root: root.to_owned(), settings, deny })
+    }
+}
+
+pub fn current_folder() -> Result<PathBuf> {
+    std::env::current_dir().map_err(|error| {
+        Failure::usage(format!("cannot use the current folder: {error}\n hint: change to your project"))
+    })
+}
+
+pub fn current_checkout() -> Result<Checkout> {
+    Checkout::find(&current_folder()?).map_err(Failure::usage)
+}
+
+/// A checkout and the settings that hold there.
+pub struct Repository {
+    pub home: Home,
+    pub root: PathBuf,
+    pub settings: Settings,
+    pub deny: DenyList,
+}
+
+impl Repository {
+    pub fn redactor(&self, models: &Models) -> Redactor {
+        let models = [Some(&models.main), models.fallback.as_ref(), models.cheap.as_ref()];
+        Redactor::from_environment(models.into_iter().flatten().flat_map(|model| model.secrets()))
+    }
+
+    /// What is in force under these options, if the system's policy allows it.
+    pub fn terms(&self, options: &Options, models: &Models) -> Result<Terms> {
+        let settings = &self.settings;
+        let default_budget = DEFAULT_BUDGET.min(settings.max_budget().unwrap_or(u64::MAX));
+        let budget = options.budget.or(settings.budget).unwrap_or(default_budget);
+        let auto = options.auto || settings.auto;
+        let names = [Some(&models.main), models.fallback.as_ref(), models.cheap.as_ref()];
+        let names: Vec<&str> = names.into_iter().flatten().map(|model| model.name()).collect();
+        settings.permit(Wish { auto, no_sandbox: options.no_sandbox, budget, models: &names })?;
+        // A task remembers no secret, and an address can hold one.
+        let redactor = self.redactor(models);
+        let base_url = options.base_url.clone().filter(|url| redactor.redact(url) == *url);
+        Ok(Terms {
+            options: Options { base_url, ..options.clone() },
+            model: models.main.name().into(),
+            window: models.main.window(),
+            budget,
+            policy: Policy {
+                rules: settings.rules.clone(),
+                auto,
+                read_only: options.read_only,
+                sandboxed: !options.no_sandbox,
+            },
+        })
+    }
+
+    pub fn skills(&self) -> Skills {
+        let Folders { user_home, config, .. } = &self.home.folders;
+        Skills::find(&self.root, user_home.as_deref(), config, &self.deny)
+    }
+
+    /// With what a user should know about the settings and skills that were left out.
+    pub fn surroundings(&self, options: &Options, models: Models) -> Result<(Surroundings, Vec<String>)> {
+        let skills = self.skills();
+        let warnings = self.untrusted().into_iter().chain(skills.problems().iter().cloned()).collect();
+        let surroundings = Surroundings {
+            home: self.home.path().to_owned(),
+            user: self.home.user.clone(),
+            deny: self.deny.clone(),
+            skills: skills.listing(models.main.window() / 16),
+            check_timeout: Duration::from_secs(self.settings.check_timeout_seconds.unwrap_or(DEFAULT_CHECK_SECONDS)),
+            servers: Box::new(servers::BuiltIn::new(self, options, skills)?),
+            models,
+        };
+        Ok((surroundings, warnings))
+    }
+
+    pub fn untrusted(&self) -> Option<String> {
+        let keys = self.settings.untrusted.join(", ");
+        (!keys.is_empty())
+            .then(|| format!("capstan.toml sets {keys}, which is left out until you read it and run `capstan trust`."))
+    }
+}

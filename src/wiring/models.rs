@@ -1,0 +1,91 @@
+//! Chooses and connects a task's models.
+
+use capstan_core::Options;
+use capstan_model::{Endpoint, Model};
+use capstan_runtime::Models;
+use capstan_settings::ModelSettings;
+
+use super::Repository;
+use crate::args::ModelFlags;
+use crate::failure::{Failure, Result};
+
+/// Our instructions and tool definitions alone take a third of this.
+const LEAST_WINDOW: usize = 4_000;
+
+const NO_MODEL: &str = "no model is set
+ hint: name one with --model, with CAPSTAN_MODEL, or as `model = \"…\"` in your capstan.toml. For example:
+         ANTHROPIC_API_KEY=… capstan run \"…\" --model anthropic/MODEL
+         OPENAI_API_KEY=… capstan run \"…\" --model openai/MODEL
+         capstan run \"…\" --model ollama/MODEL
+         capstan run \"…\" --model compatible/MODEL --base-url http://127.0.0.1:8080/v1";
+
+impl ModelFlags {
+    /// What was remembered about one model or provider never carries over to another.
+    pub fn over(&self, mut options: Options) -> Options {
+        let given = |flag: &Option<String>| flag.clone().filter(|value| !value.trim().is_empty());
+        if let Some(model) = given(&self.model).filter(|model| options.model.as_ref() != Some(model)) {
+            if let Some(before) = &options.model {
+                options.base_url.take_if(|_| before.split('/').next() != model.split('/').next());
+                (options.tool_calls, options.context_window) = (None, None);
+            }
+            options.model = Some(model);
+        }
+        options.base_url = given(&self.base_url).or(options.base_url);
+        options.tool_calls = self.tool_calls.map(|mode| mode.to_string()).or(options.tool_calls);
+        options.context_window = self.context_window.or(options.context_window);
+        options
+    }
+}
+
+pub async fn connect(repository: &Repository, options: &Options) -> Result<Models> {
+    let settings = &repository.settings;
+    let mut main = settings.model.clone();
+    if let Some(name) = &options.model {
+        main.choose(name);
+    }
+    main.base_url = options.base_url.clone().or(main.base_url);
+    main.tool_calls = options.tool_calls.clone().or(main.tool_calls);
+    main.context_window = options.context_window.or(main.context_window);
+    if main.name.is_none() {
+        let untrusted = repository.untrusted().map(|note| format!("\n       {note}")).unwrap_or_default();
+        return Err(Failure::usage(format!("{NO_MODEL}{untrusted}")));
+    }
+    let optional = async |settings: &Option<ModelSettings>| match settings {
+        Some(settings) => model(settings.clone()).await.map(Some),
+        None => Ok(None),
+    };
+    let (main, fallback, cheap) =
+        tokio::try_join!(model(main), optional(&settings.fallback_model), optional(&settings.cheap_model))?;
+    if let Some(small) =
+        [Some(&main), fallback.as_ref()].into_iter().flatten().find(|model| model.window() < LEAST_WINDOW)
+    {
+        return Err(Failure::usage(format!(
+            "{} has a window of {} tokens, and a task needs {LEAST_WINDOW}\n hint: serve it with a larger window, or \
+             correct --context-window",
+            small.name(),
+            small.window()
+        )));
+    }
+    Ok(Models { main, fallback, cheap })
+}
+
+async fn model(settings: ModelSettings) -> Result<Model> {
+    let endpoint = Endpoint {
+        model: settings.name.unwrap_or_default(),
+        base_url: settings.base_url,
+        tool_calls: settings.tool_calls.map(|mode| mode.parse()).transpose().map_err(Failure::usage)?,
+        context_window: settings.context_window,
+        max_output_tokens: settings.max_output_tokens,
+        headers: settings.headers,
+        key_command: settings.key_command,
+        ca_file: settings.ca_file,
+        proxy: settings.proxy,
+        concurrency: settings.concurrency,
+        requests_per_minute: settings.requests_per_minute,
+        tokens_per_minute: settings.tokens_per_minute,
+        first_byte_seconds: settings.first_byte_seconds,
+        silence_seconds: settings.silence_seconds,
+        patience_seconds: settings.patience_seconds,
+    };
+    Model::connect(&endpoint).await.map_err(Failure::usage)
+}
