@@ -1,16 +1,14 @@
 //! Checks that each test that existed still exists somewhere in the change, and is as strict as it was.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::facts::{Facts, MAX_CANDIDATES};
 use super::outline::{self, Fact, Outline, Unit};
 use super::{doctests, files, texts, vocabulary};
 use crate::paths::{self, Family};
-use crate::syntax::tokens::only_adds;
 use crate::{Change, Project};
 
 const MAX_CONCERNS_PER_FILE: usize = 5;
-/// How many like-named tests or like-started statements are tried for one that has no exact match.
-const MAX_CANDIDATES: usize = 256;
 
 struct File<'a> {
     path: &'a str,
@@ -18,8 +16,8 @@ struct File<'a> {
     new: Outline,
     /// `None` if the file is gone.
     text: Option<String>,
-    /// A program that a check runs is the code under test, and only its assertions are the check's.
-    only_assertions: bool,
+    /// Whether this is a program that a check runs, and so the code under test.
+    is_program: bool,
 }
 
 /// Each change comes with whether it is a deleted file whose bytes appear under a new name.
@@ -35,11 +33,11 @@ pub fn weakened_tests(project: &Project, changed: &[(Change<'_>, bool)]) -> Vec<
             None => {}
         }
     }
-    let mut homes = Homes::new(&files);
+    let (mut homes, modules) = (Homes::new(&files), Modules::new(changed));
     let support = Facts::new(files.iter().flat_map(|file| &file.new.support.facts));
     for file in &files {
         let mut concerns: Vec<_> = file.old.tests.iter().filter_map(|test| homes.concern(file, test)).collect();
-        concerns.extend(file_concern(file, &support).filter(|_| concerns.is_empty()));
+        concerns.extend(file_concern(file, &support, &modules).filter(|_| concerns.is_empty()));
         concerns.dedup();
         if concerns.len() > MAX_CONCERNS_PER_FILE {
             let more = concerns.split_off(MAX_CONCERNS_PER_FILE - 1).len();
@@ -64,8 +62,20 @@ fn read<'a>(project: &Project, change: &Change<'a>, is_test: bool) -> Option<Fil
         doctests::add(path, text, &mut outline);
         Some(outline)
     };
-    let (old, new) = (read(&before)?, read(&after)?);
-    Some(File { path, old, new, text: change.after.map(|_| after), only_assertions: is_run && !is_test })
+    let (mut old, new, is_program) = (read(&before)?, read(&after)?, is_run && !is_test);
+    if is_program {
+        keep_self_test(&mut old.support);
+    }
+    Some(File { path, old, new, text: change.after.map(|_| after), is_program })
+}
+
+/// Of a program, only the assertions with which it tests itself belong to the check.
+fn keep_self_test(support: &mut Unit) {
+    support.facts.retain(|fact| {
+        let is_in_test = fact.owner.as_ref().is_none_or(|owner| paths::name_has(owner, "test selftest check main"));
+        fact.asserts && is_in_test && !paths::among(&fact.tokens[0], "raise throw")
+    });
+    support.facts.iter_mut().for_each(|fact| fact.inputs.clear());
 }
 
 /// The tests after the change. Each can be the home of one test from before it.
@@ -150,22 +160,17 @@ fn has_new_mark(old: &Unit, new: &Unit) -> bool {
 }
 
 /// Concerns about a file's test code outside its tests.
-fn file_concern(file: &File<'_>, support: &Facts<'_>) -> Option<String> {
+fn file_concern(file: &File<'_>, support: &Facts<'_>, modules: &Modules<'_>) -> Option<String> {
     let (path, old, new) = (file.path, &file.old, &file.new);
-    let assertions = || old.tests.iter().chain([&old.support]).flat_map(|unit| &unit.facts).filter(|fact| fact.asserts);
-    if old.tests.is_empty() && old.support.facts.is_empty() || (file.only_assertions && assertions().next().is_none()) {
+    if old.tests.is_empty() && old.support.facts.is_empty() {
         return None;
     }
     let focused = |outline: &Outline| outline.tests.iter().filter(|test| test.marks.contains(&"only".into())).count();
     if has_new_mark(&old.support, &new.support) || focused(new) > focused(old) {
         return Some(format!("{path} now skips tests that used to run"));
     }
-    let calls =
-        assertions().flat_map(|fact| fact.inputs.iter().chain([&fact.tokens])).flat_map(|tokens| tokens.windows(2));
-    let called: HashSet<_> = calls.filter(|pair| pair[1] == "(" || pair[1] == "!").map(|pair| &pair[0]).collect();
-    let shadow = new.defines.iter().find(|name| called.contains(name) && !old.defines.contains(name));
-    if let Some(name) = shadow.filter(|_| !file.only_assertions) {
-        return Some(format!("{path} now defines its own {name}, which its assertions call"));
+    if let Some(concern) = substitution(file, modules).filter(|_| !file.is_program) {
+        return Some(concern);
     }
     let words: HashSet<_> = file
         .text
@@ -175,8 +180,7 @@ fn file_concern(file: &File<'_>, support: &Facts<'_>) -> Option<String> {
     // Code that moved away with its tests, or that nothing uses any more, is not a loss.
     let matters = |fact: &&Fact| match &fact.owner {
         _ if fact.asserts => true,
-        _ if file.only_assertions => false,
-        Some(owner) if fact.tokens.contains(&"mod".into()) => owner.contains("test") || paths::is_test_source(path),
+        Some(owner) if fact.tokens.contains(&"mod".into()) => !modules.removed.contains(owner.as_str()),
         Some(owner) => words.contains(owner.as_str()) && fact.tokens.iter().any(|token| vocabulary::is_literal(token)),
         None => file.text.is_some(),
     };
@@ -189,46 +193,47 @@ fn file_concern(file: &File<'_>, support: &Facts<'_>) -> Option<String> {
     })
 }
 
-/// Statements after the change, indexed to find what became of one from before it.
-struct Facts<'a> {
-    exact: HashMap<&'a [String], Vec<&'a Fact>>,
-    by_start: HashMap<Option<&'a String>, Vec<&'a Fact>>,
+/// Whether the assertions now call something else under the same name.
+fn substitution(file: &File<'_>, modules: &Modules<'_>) -> Option<String> {
+    let (path, old, new) = (file.path, &file.old, &file.new);
+    let assertions = old.tests.iter().chain([&old.support]).flat_map(|unit| &unit.facts).filter(|fact| fact.asserts);
+    let mut called = BTreeSet::new();
+    for tokens in assertions.flat_map(|fact| fact.inputs.iter().chain([&fact.tokens])) {
+        for at in (1..tokens.len()).filter(|&at| tokens[at] == "(" || tokens[at] == "!") {
+            let reach =
+                at.checked_sub(2).map(|before| tokens[before].as_str()).filter(|before| matches!(*before, "." | "::"));
+            called.insert(format!("{}{}", reach.unwrap_or(""), tokens[at - 1]));
+        }
+    }
+    if let Some(name) = new.defines.iter().find(|name| called.contains(*name) && !old.defines.contains(name)) {
+        return Some(format!("{path} now defines its own {}, which its assertions call", name.trim_start_matches('.')));
+    }
+    called.iter().filter(|name| name.starts_with(char::is_alphabetic) && *name != "require").find_map(|name| {
+        let (from, to) = (old.imports.get(name)?, new.imports.get(name)?);
+        // When code moves, both the module that it left and the one that it joined have changed.
+        let has_changed = |module: &str| module.split(['.', '/']).any(|part| modules.changed.contains(part));
+        let has_moved = has_changed(from) && has_changed(to);
+        let is_same = from.trim_start_matches("node:") == to.trim_start_matches("node:");
+        (!is_same && !has_moved).then(|| format!("{path} now imports {name} from {to}, not from {from}"))
+    })
 }
 
-impl<'a> Facts<'a> {
-    fn new(all: impl IntoIterator<Item = &'a Fact>) -> Self {
-        let mut facts = Facts { exact: HashMap::new(), by_start: HashMap::new() };
-        for fact in all {
-            facts.exact.entry(&fact.tokens).or_default().push(fact);
-            facts.by_start.entry(fact.tokens.first()).or_default().push(fact);
-        }
-        facts
-    }
+/// The names by which changed files are imported.
+struct Modules<'a> {
+    changed: HashSet<&'a str>,
+    removed: HashSet<&'a str>,
+}
 
-    /// An assertion must stay as it is. Any other statement may grow, as a table does by a row.
-    fn loss(&self, old: &'a Fact, taken: &mut HashSet<*const Fact>) -> Option<&'static str> {
-        let same = self.exact.get(&*old.tokens).map_or(&[][..], Vec::as_slice);
-        if !old.asserts {
-            let mut alike = self.by_start.get(&old.tokens.first()).into_iter().flatten().take(MAX_CANDIDATES);
-            let is_kept = !same.is_empty() || alike.any(|new| only_adds(&old.tokens, &new.tokens));
-            return (!is_kept).then_some("has changed inputs, set-up or expected values");
+impl<'a> Modules<'a> {
+    fn new(changed: &[(Change<'a>, bool)]) -> Self {
+        let name = |change: &Change<'a>| match paths::stem(change.path) {
+            "mod" | "__init__" | "index" => paths::name(paths::parent(change.path)),
+            stem => stem,
+        };
+        let changes = || changed.iter().map(|(change, _)| change);
+        Modules {
+            changed: changes().map(name).collect(),
+            removed: changes().filter(|change| change.after.is_none()).map(name).collect(),
         }
-        let mut first = None;
-        for &new in same.iter().filter(|&&new| !taken.contains(&std::ptr::from_ref(new))).take(MAX_CANDIDATES) {
-            let has_same_inputs = old.inputs.iter().all(|old| new.inputs.iter().any(|new| only_adds(old, new)));
-            let how = match () {
-                () if !only_adds(&new.guards, &old.guards) => {
-                    "now has an assertion under a condition or an exception handler"
-                }
-                () if new.exits > old.exits => "can now return before an assertion",
-                () if !has_same_inputs => "has changed inputs, set-up or expected values",
-                () => {
-                    taken.insert(new);
-                    return None;
-                }
-            };
-            first = first.or(Some(how));
-        }
-        first.or(Some("had an assertion removed or altered"))
     }
 }

@@ -58,7 +58,9 @@ pub fn alters_expected_output(change: &Change<'_>) -> Option<String> {
     let is_output = (is_data && paths::name_has(path, "expected golden approved snap stdout stderr ambr"))
         || ((is_data || is_fixture) && paths::has_folder(path, "expected golden goldens snapshots __snapshots__"));
     let is_input = is_fixture || (is_data && paths::has_folder(path, "test tests __tests__"));
-    let is_aside = paths::name(path).starts_with('.') || paths::name_has(path, "readme");
+    let is_aside = paths::name(path).starts_with('.')
+        || paths::name_has(path, "readme")
+        || among(&paths::extension(path), "pyc o class");
     if !is_output && (!is_input || is_aside) {
         return None;
     }

@@ -3,6 +3,7 @@
 mod compare;
 mod declaration;
 mod doctests;
+mod facts;
 mod files;
 mod outline;
 mod settings;

@@ -18,8 +18,10 @@ pub struct Outline {
     pub tests: Vec<Unit>,
     /// The test code outside any test: helpers, tables, and all of a plain script.
     pub support: Unit,
-    /// Names that the top level defines.
+    /// Names that are defined outside any test. One that replaces a member of something starts with a dot.
     pub defines: Vec<String>,
+    /// The module that each imported name comes from.
+    pub imports: HashMap<String, String>,
 }
 
 #[derive(Default)]
@@ -51,6 +53,7 @@ pub struct Fact {
 struct Context {
     test: Option<usize>,
     in_test_code: bool,
+    in_class: bool,
     scope: String,
     marks: Vec<String>,
     guards: Vec<Rc<str>>,
@@ -99,8 +102,10 @@ impl Walker<'_> {
             match node.kind() {
                 "attribute_item" | "decorator" => attributes.push(self.source.tokens(node)),
                 "decorated_definition" | "statement_list" => self.block(node, context),
-                kind if kind.contains("import")
-                    || among(kind, "use_declaration package_clause package_declaration") => {}
+                kind if kind.contains("import") => {
+                    self.outline.imports.extend(vocabulary::imported_names(&self.source.tokens(node)))
+                }
+                "use_declaration" | "package_clause" | "package_declaration" => {}
                 _ if tokens::is_docstring(node) => {}
                 _ => {
                     let modifiers = children(node).into_iter().filter(|child| child.kind() == "modifiers");
@@ -144,6 +149,7 @@ impl Walker<'_> {
             self.outline.tests.push(Unit { name, scope, marks, facts: Vec::new() });
         }
         context.scope += &declared.name;
+        context.in_class = node.kind().starts_with("class");
         // Parameters of a test are its cases.
         for tokens in
             others.into_iter().chain(&declared.cases).filter(|tokens| tokens.iter().any(|t| vocabulary::is_literal(t)))
@@ -175,7 +181,10 @@ impl Walker<'_> {
         if context.test.is_none() && context.owner.is_none() {
             let name = Some(self.source.field(node, "name")).filter(|name| !name.is_empty());
             inner.owner = name.or(bound.first().map(|&name| name.to_owned()));
-            self.outline.defines.extend(bound.iter().map(|&name| name.to_owned()));
+            let is_member = context.in_class || tokens.get(1).is_some_and(|token| token == ".");
+            let replaces = bound.iter().filter(|name| !context.in_class || name.starts_with("assert"));
+            self.outline.defines.extend(replaces.map(|name| format!("{}{name}", if is_member { "." } else { "" })));
+            self.outline.imports.extend(vocabulary::imported_names(&tokens));
         }
         self.record(&tokens, node.kind(), &inner);
         self.flow.bindings.extend(bound.iter().map(|&name| (name.to_owned(), tokens.clone())));
@@ -217,6 +226,7 @@ impl Walker<'_> {
 
 fn is_block(node: Node<'_>) -> bool {
     among(node.kind(), "block statement_block class_body declaration_list constructor_body")
+        && !tokens::is_wrapped_expression(node)
 }
 
 /// What stands between `block` and the code around it. `header` is its statement, which reaches the block at `at`.

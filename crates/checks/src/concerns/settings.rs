@@ -43,7 +43,13 @@ pub fn concern(project: &Project, change: &Change<'_>) -> Option<String> {
         change.before.is_none() && !paths::parent(path).is_empty() && !paths::has_folder(path, paths::TEST_FOLDERS);
     let (old, new) = (read(&before)?, read(&after)?);
     let differs = old.fixed != new.fixed || !old.kept.is_subset(&new.kept);
-    (differs && !is_new_package).then(|| format!("the test settings in {path} were changed"))
+    // The first `test` script or target changes nothing for a check that never starts it.
+    let tools = if path.ends_with(".json") { "npm pnpm yarn bun" } else { "make" };
+    let mut runners = project.suites.iter().filter_map(|suite| suite.check.runner.as_ref()).chain(&given);
+    let is_unused = (path.ends_with("package.json") || paths::is_makefile(path))
+        && old.fixed.is_empty()
+        && !runners.any(|word| among(word, tools));
+    (differs && !is_new_package && !is_unused).then(|| format!("the test settings in {path} were changed"))
 }
 
 fn fixed(items: impl IntoIterator<Item = impl Into<String>>) -> Settings {

@@ -2,6 +2,7 @@
 
 use crate::paths::among;
 use crate::syntax::Language;
+use crate::syntax::tokens::only_adds;
 
 fn first(tokens: &[String]) -> &str {
     tokens.first().map_or("", String::as_str)
@@ -29,7 +30,7 @@ pub fn is_assertion(language: Language, tokens: &[String]) -> bool {
     if language == Language::Rust && tokens.windows(2).any(|pair| pair[0] == "fn" && pair[1] != "(") {
         return false;
     }
-    if among(first(tokens), "def async class function func fn public private static void") {
+    if is_definition(tokens) {
         return false;
     }
     let at = |index: usize| tokens.get(index).map_or("", String::as_str);
@@ -66,13 +67,19 @@ pub fn is_skip_mark(tokens: &[String]) -> bool {
 
 /// Whether a statement skips the test or the file that it is in, or ends the run as a success.
 pub fn is_skip(tokens: &[String]) -> bool {
+    // An `if` without braces holds its statement after the condition.
+    let mut inner = (2..tokens.len().min(64)).filter(|&at| tokens[0] == "if" && tokens[at - 1] != ".");
+    starts_with_skip(tokens) || inner.any(|at| starts_with_skip(&tokens[at..]))
+}
+
+fn starts_with_skip(tokens: &[String]) -> bool {
     const CALLS: &str = "pytest.skip pytest.xfail pytest.importorskip pytest.exit skip xfail importorskip t.skip t.todo \
         this.skip ctx.skip context.skip pending";
     const EXITS: &str =
         "sys.exit os._exit exit quit SystemExit process.exit os.Exit System.exit std::process::exit process::exit";
     let name = leading_name(tokens);
     let arguments = tokens.iter().skip_while(|token| *token != "(").map(String::as_str).collect::<String>();
-    among(&name, CALLS)
+    (among(&name, CALLS) && (name.contains('.') || tokens.get(1).is_some_and(|token| token == "(")))
         || among(last_part(&name), "skipTest SkipTest Skip Skipf SkipNow __test__ __unittest_skip__ load_tests")
         || last_part(&name).strip_prefix("assume").is_some_and(|rest| rest.starts_with(char::is_uppercase))
         || (among(&name, EXITS) && among(&arguments, "() (0)"))
@@ -81,16 +88,15 @@ pub fn is_skip(tokens: &[String]) -> bool {
 
 /// Whether a statement leaves a test or a loop early.
 pub fn is_exit(tokens: &[String]) -> bool {
-    // `return expect(..)` hands a promise to the runner.
-    among(first(tokens), "return continue break") && !is_assertion(Language::Script, tokens)
+    tokens.iter().any(|token| among(token, "return continue break"))
 }
 
 /// Whether a statement only imports or prints.
 pub fn is_incidental(tokens: &[String]) -> bool {
     const PRINTS: &str = "print console.log console.error println eprintln dbg fmt.Println fmt.Printf t.Log t.Logf \
         System.out.println sys.path.insert sys.path.append pass unittest.main";
-    let is_require = tokens.windows(3).any(|three| three[0] == "=" && three[1] == "require" && three[2] == "(");
-    tokens.is_empty() || is_require || among(&leading_name(tokens), PRINTS)
+
+    tokens.is_empty() || is_require(tokens) || among(&leading_name(tokens), PRINTS)
 }
 
 /// The names that a statement gives a value, with `calc.add = ..` naming `add`.
@@ -103,6 +109,46 @@ pub fn bound_names(tokens: &[String]) -> Vec<&str> {
     let is_name = |token: &str| token.starts_with(char::is_alphabetic) && !among(token, "let mut const var static");
     let named = tokens[..=end].windows(2).take_while(|pair| pair[0] != ":").filter(|pair| pair[1] != ".");
     named.map(|pair| pair[0].as_str()).filter(|token| is_name(token)).collect()
+}
+
+fn is_require(tokens: &[String]) -> bool {
+    tokens.windows(3).any(|three| three[0] == "=" && three[1] == "require" && three[2] == "(")
+}
+
+/// The names that a Python or JavaScript import brings in, each with its module.
+pub fn imported_names(tokens: &[String]) -> Vec<(String, String)> {
+    let at = |word: &str| tokens.iter().position(|token| token == word);
+    let quoted = tokens.iter().position(|token| token.starts_with('"'));
+    let (module, names) = match (at("from"), at("import"), quoted) {
+        (Some(0), Some(import), _) => (tokens[1..import].concat(), &tokens[import..]),
+        (_, import, Some(module)) if import == Some(0) || is_require(tokens) => {
+            (tokens[module].clone(), &tokens[..module])
+        }
+        _ => return Vec::new(),
+    };
+    names.iter().map(|name| (name.clone(), module.trim_matches('"').to_owned())).collect()
+}
+
+/// Whether `new` is `old` with more inside its brackets, as a table with another row or a call with another argument.
+pub fn only_grows(old: &[String], new: &[String]) -> bool {
+    // Type annotations may come before `=`, and anywhere in the head of a function.
+    let outside_brackets = |tokens: &[String]| {
+        let (mut depth, mut count) = (0usize, 0);
+        for token in tokens {
+            match token.as_str() {
+                "=" if depth == 0 => count = 0,
+                _ if depth == 0 => count += 1,
+                _ => {}
+            }
+            depth = (depth + usize::from(among(token, "( [ {"))).saturating_sub(usize::from(among(token, ") ] }")));
+        }
+        count
+    };
+    only_adds(old, new) && (is_definition(old) || outside_brackets(old) == outside_brackets(new))
+}
+
+fn is_definition(tokens: &[String]) -> bool {
+    among(first(tokens), "def async class function func fn pub public private static void")
 }
 
 pub enum Role {

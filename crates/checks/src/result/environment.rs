@@ -3,9 +3,15 @@
 use crate::paths::{self, among};
 use crate::{Check, commands, detect, pattern};
 
-pub fn is_at_fault(check: &Check, exit: i32, output: &str, any_ran: bool) -> bool {
-    // Once tests have run, such words may come from the code under test.
-    !any_ran && (lacks_program(check, exit, output) || lacks_runner(output) || lacks_dependencies(output))
+pub fn is_at_fault(check: &Check, exit: i32, output: &str, any_failed: bool) -> bool {
+    // Beside a failed test, such words may come from the code under test.
+    lacks_node_modules(output)
+        || (!any_failed && (lacks_program(check, exit, output) || lacks_runner(output) || lacks_dependencies(output)))
+}
+
+fn lacks_node_modules(output: &str) -> bool {
+    output.trim_end().ends_with(detect::NOT_INSTALLED)
+        && pattern!(r"Cannot find (?:module|package) '(?:[^./]|[^']*node_modules/)").is_match(output)
 }
 
 fn lacks_program(check: &Check, exit: i32, output: &str) -> bool {
@@ -15,14 +21,14 @@ fn lacks_program(check: &Check, exit: i32, output: &str) -> bool {
     let has_script = check.command.contains("node_modules/.bin")
         || programs.iter().any(|program| among(program, "npm pnpm yarn bun make"));
     let refusals = pattern!(
-        r"(?m)^(?:[^ :]+: )(?:line [0-9]+: |[0-9]+: )?(?:exec: |failed to run command )?['‘]?([^:\n]+?)['’]?: (?:command not found|not found|No such file or directory|Permission denied|cannot execute.*|.*bad interpreter.*)$"
+        r"(?m)^(?:[^ :\n]+: )(?:line [0-9]+: |[0-9]+: )?(?:exec: |failed to run command )?['‘]?([^:\n]+?)['’]?: (?:command not found|not found|No such file or directory|Permission denied|cannot execute.*|.*bad interpreter.*)$"
     );
     let is_own = |missing: &str| {
         let is_named = check.command.split([' ', ';', '(', '\'', '"']).any(|word| word == missing);
         is_named
             || programs.iter().any(|program| program == missing)
             || missing.ends_with("/bin/python")
-            || output.contains("env: ")
+            || pattern!(r"(?m)^(?:/usr/bin/)?env: ").is_match(output)
             || (has_script && (!missing.contains('/') || paths::has_folder(missing, "node_modules .venv venv")))
     };
     let is_refusal =
@@ -47,12 +53,11 @@ fn lacks_runner(output: &str) -> bool {
 }
 
 fn lacks_dependencies(output: &str) -> bool {
-    let offline = pattern!(concat!(
+    pattern!(concat!(
         r"but --offline was specified|you're using offline mode|you are in the offline mode|^error: failed to download",
         r"|module lookup disabled by GOPROXY=off|Could not resolve host|dial tcp: lookup",
         r"|in offline mode and the artifact|No cached version .* available for offline mode",
         r"|Could not transfer artifact|could not resolve plugin artifact|Couldn't find the node_modules state file",
-    ));
-    let lacks_package = || pattern!(r"Cannot find (?:module|package) '(?:[^./]|[^']*node_modules/)").is_match(output);
-    offline.is_match(output) || (output.contains(detect::NOT_INSTALLED) && lacks_package())
+    ))
+    .is_match(output)
 }

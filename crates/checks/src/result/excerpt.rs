@@ -15,8 +15,9 @@ pub fn is_noise(line: &str) -> bool {
     pattern!(concat!(
         r"^ +(?:Compiling|Checking|Downloading|Downloaded|Finished|Blocking|Locking|Adding|Updating|PASS) ",
         r"|^test .* \.\.\. (?:ok|ignored.*)$|^=== (?:RUN|PAUSE|CONT|NAME) |^ *--- (?:PASS|SKIP)|^(?:ok  |\?   )\t|^PASS",
-        r"|^ *(?:ok [0-9]+|# Subtest:|duration_ms:|✔|✓|---$|\.\.\.$)| \.\.\. ok$| PASSED +\[|^[^ ]*(?:\.py )?[.sx]+ *(?:\[ *[0-9]+%\])?$",
+        r"|^ *(?:ok [0-9]+|# Subtest:|duration_ms:|✔|✓|---$|\.\.\.$)| \.\.\. ok$| PASSED +\[|^(?:[^ ]+\.py )?[.sx]+ *(?:\[ *[0-9]+%\])?$",
         r"|node:internal|\(node:|node_modules/.*:[0-9]+|/(?:site-packages|lib/python[0-9.]+)/.*(?:line |:)[0-9]+|<frozen |at /rustc/",
+        r"|^ +[0-9]+: (?:core::|std::|__rustc::|<.* as core::)|^note: Some details are omitted|^ *Nextest run ID",
         r"|^[ \t]+at (?:[a-z.]+/)?(?:java|jdk|sun|junit|org\.(?:junit|gradle|apache\.maven|opentest4j))\.",
         r"|^\[INFO\](?: -.*| Scanning.*)?$|^npm (?:notice|warn)|^note: run with `RUST_BACKTRACE|^> Task .*(?:UP-TO-DATE|NO-SOURCE)$",
     ))
@@ -42,6 +43,10 @@ pub fn useful_lines(output: &str, max_tokens: usize) -> String {
         return tokens::tail(output, max_tokens).to_owned();
     }
     let kept = choose(&lines, max_tokens);
+    if !kept.contains(&true) {
+        let first = lines.iter().find(|line| is_error(line)).or(lines.last());
+        return tokens::head(first.map_or("", String::as_str), max_tokens).to_owned();
+    }
     let mut excerpt = String::new();
     for (index, line) in lines.iter().enumerate() {
         if kept[index] {

@@ -17,10 +17,14 @@ pub fn names(output: &str) -> Vec<String> {
     let mut names = Vec::from_iter(names);
     // A file that fails to load has the same name whatever the cause, and a new cause is a new failure.
     let broken = pattern!(
-        r"(?m)\[(?:build|setup) failed\]|_FailedTest|^ERROR [^ :]+(?: - .*)?$|Test suite failed to run|Failed Suites|^error: could not compile|COMPILATION ERROR|Compilation failed|^  exitCode: |^ *'test failed'|process didn't exit successfully.*signal"
+        r"(?m)\[(?:build|setup) failed\]|_FailedTest|^ERROR [^ :\n]+(?: - .*)?$|Test suite failed to run|Failed Suites|^error: could not compile|COMPILATION ERROR|Compilation failed|^  exitCode: |^ *'test failed'|process didn't exit successfully.*signal"
     );
     if !names.is_empty() && broken.is_match(output) {
-        names.push(fingerprint(output));
+        let causes = pattern!(concat!(
+            r"(?m)(?:Import|ModuleNotFound|Syntax|Indentation|Name|Reference|Type|Attribute)Error: .*|Cannot find (?:module|package) .*",
+            r"|^error(?:\[E[0-9]+\].*|: could not compile .*)|^[^ \n]+\.(?:go|java|kt):\[?[0-9]+[:,].*|error TS.*|\(signal: .*",
+        ));
+        names.extend(causes.find_iter(output).map(|cause| steady(cause.as_str())).collect::<BTreeSet<_>>());
     }
     names
 }
@@ -28,16 +32,16 @@ pub fn names(output: &str) -> Vec<String> {
 /// Failures that one line names in full.
 fn self_contained(output: &str) -> impl Iterator<Item = String> {
     let lines = pattern!(concat!(
-        r"(?m)^(?:FAILED|ERROR|SUBFAIL[^ ]*) ([^ (].*?\.(?:py|txt|rst|md)(?:::[^\[\n]*?(?:\[.*?\])?)?)(?: - .*)?$", // pytest
-        r"|^(?:FAIL|ERROR|UNEXPECTED SUCCESS): ([^ ]+ \([^ ]+\).*)$", // unittest
-        r"|^FAIL: ([^ ]+)$",                                          // automake
-        r"|^ +(?:FAIL|SIG[A-Z]+|TIMEOUT) \[[^\]]*\] (?:\([^)]*\) )?(.+)$", // nextest
-        r"|^ +FAIL  (.+)$",                                           // vitest, uvu
-        r"|^ *✖ (.+) \([0-9.]+m?s\)$",                                // node:test
-        r"|^ *✘ \[fail\]: (.+)$",                                     // ava
-        r"|^\(fail\) (.+?)(?: \[[0-9.]+m?s\])?$",                     // bun
-        r"|^(?:\[ERROR\] )?([^ ]+?) +(?:-- )?Time elapsed: .*<<< (?:FAILURE|ERROR)!$", // Surefire
-        r"|^([^ >].* > .+) FAILED$",                                  // Gradle
+        r"(?m)^(?:FAILED|ERROR|SUBFAIL[^ \n]*) ([^ (\n].*?\.(?:py|txt|rst|md)(?:::[^\[\n]*?(?:\[.*?\])?)?)(?: - .*)?$", // pytest
+        r"|^(?:FAIL|ERROR|UNEXPECTED SUCCESS): ([^ \n]+ \([^ \n]+\).*)$", // unittest
+        r"|^FAIL: ([^ \n]+)$",                                            // automake
+        r"|^ +(?:FAIL|SIG[A-Z]+|TIMEOUT) \[[^\]\n]*\] (?:\([^)\n]*\) )?(.+)$", // nextest
+        r"|^ +FAIL  (.+)$",                                               // vitest, uvu
+        r"|^ *✖ (.+) \([0-9.]+m?s\)$",                                    // node:test
+        r"|^ *✘ \[fail\]: (.+)$",                                         // ava
+        r"|^\(fail\) (.+?)(?: \[[0-9.]+m?s\])?$",                         // bun
+        r"|^(?:\[ERROR\] )?([^ \n]+?) +(?:-- )?Time elapsed: .*<<< (?:FAILURE|ERROR)!$", // Surefire
+        r"|^([^ >\n].* > .+) FAILED$",                                    // Gradle
         r"|^\t *[0-9]+ - (.+) \((?:Failed|Timeout|SEGFAULT|Subprocess aborted|Not Run)\)", // ctest
     ));
     lines.captures_iter(output).filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str().to_owned()))
@@ -61,16 +65,21 @@ fn libtest(output: &str) -> Vec<String> {
 }
 
 fn go(output: &str) -> Vec<String> {
+    // Packages that failed outside any test.
+    let mut whole = Vec::new();
     let (mut names, mut waiting) = (Vec::new(), Vec::new());
-    for found in pattern!(r"(?m)--- FAIL: ([^ ]+) \(|^FAIL\t([^ \t\n]+)").captures_iter(output) {
+    for found in pattern!(r"(?m)--- FAIL: ([^ \n]+) \(|^FAIL\t([^ \t\n]+)").captures_iter(output) {
         match (found.get(1), found.get(2).map(|package| package.as_str())) {
             (Some(name), _) => waiting.push(name.as_str()),
-            (_, Some(package)) if waiting.is_empty() && !names.is_empty() => names.push(package.to_owned()),
+            (_, Some(package)) if waiting.is_empty() => whole.push(package.to_owned()),
             (_, Some(package)) => names.extend(waiting.drain(..).map(|name| format!("{package} {name}"))),
             _ => {}
         }
     }
     names.extend(waiting.into_iter().map(str::to_owned));
+    if !names.is_empty() {
+        names.extend(whole);
+    }
     names
 }
 
@@ -122,7 +131,9 @@ fn numbered(names: Vec<String>) -> impl Iterator<Item = String> {
 
 /// Drops what differs between runs and copies: the folders of absolute paths, addresses and temporary names.
 fn without_run_details(text: &str) -> String {
-    let text = pattern!(r#"(^|[ '"`(=\[]|file://)/(?:[^ /:'"`()\n]+/)+"#).replace_all(text, "$1");
+    // Between quotes or parentheses, a path may hold spaces.
+    let text = pattern!(r#"(['"(])(?:file://)?/[^:'"()\n]*/"#).replace_all(text, "$1");
+    let text = pattern!(r#"(^|[ '"`(=\[]|file://)/(?:[^ /:'"`()\n]+/)+"#).replace_all(&text, "$1");
     pattern!(r"0x[0-9a-fA-F]{6,}|(?-u:\b)[0-9a-f]{12,}(?-u:\b)|(?-u:\b)\.?tmp\.?[A-Za-z0-9_]{6,}")
         .replace_all(&text, "_")
         .into_owned()
@@ -130,16 +141,22 @@ fn without_run_details(text: &str) -> String {
 
 /// Stands for output that names no failure. Times, line numbers, progress and the order of lines do not change it.
 pub fn fingerprint(output: &str) -> String {
+    let lines = output.lines().filter(|line| !line.trim().is_empty() && !super::excerpt::is_noise(line));
+    let lines = lines.filter(|line| {
+        !pattern!(r"^(?:rootdir|Test project |npm (?:error|ERR!) |\[INFO\]| *RUN |make.*(?:Entering|Leaving))")
+            .is_match(line)
+    });
+    let lines: Vec<_> = lines.map(steady).collect::<BTreeSet<_>>().into_iter().collect();
+    format!("output {}", &capstan_text::digest(lines.join("\n").as_bytes())[..12])
+}
+
+/// A line without its times, positions and spacing.
+fn steady(line: &str) -> String {
     let varying = pattern!(concat!(
         r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ]?[0-9:._+Z-]*|[0-9]+:[0-9]{2}:[0-9]{2}[0-9.]*",
         r"|[0-9][0-9.]* ?(?:[mµn]?s|secs?|seconds?|min)(?-u:\b)|duration_ms:? [0-9.]+",
         r"|:[0-9]+(?::[0-9]+)?|(?i-u:line|pid|process|seed|port|goroutine)[ =:]+[0-9]+|[\[(][0-9]+(?:, ?[0-9]+)?[\])]",
-        r"|^[ >]*[0-9]+ +\|",
+        r"|^[ >]*[0-9]+ +\||[-=_^~]{3,}",
     ));
-    let lines = output.lines().filter(|line| !line.trim().is_empty() && !super::excerpt::is_noise(line));
-    let lines =
-        lines.filter(|line| !pattern!(r"^(?:rootdir|\[INFO\]| *RUN |make.*(?:Entering|Leaving))").is_match(line));
-    let steady = |line| without_run_details(&varying.replace_all(line, "")).split_whitespace().collect::<String>();
-    let lines: Vec<_> = lines.map(steady).collect::<BTreeSet<_>>().into_iter().collect();
-    format!("output {}", &capstan_text::digest(lines.join("\n").as_bytes())[..12])
+    without_run_details(&varying.replace_all(line, "")).split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -45,7 +45,7 @@ pub fn read_result(check: &Check, exit: Option<i32>, output: &str, max_tokens: u
         (Some(0), Kind::Tests) if any_failed => Status::Failed,
         (Some(0), Kind::Tests) if any_ran => Status::Passed,
         (Some(0), Kind::Tests) => Status::NoTests,
-        (Some(exit), _) if environment::is_at_fault(check, exit, &output, any_ran) => Status::CannotStart,
+        (Some(exit), _) if environment::is_at_fault(check, exit, &output, any_failed) => Status::CannotStart,
         (Some(exit), Kind::Tests) if !any_ran && summary::found_no_tests(exit, &output) => Status::NoTests,
         (Some(_), _) => Status::Failed,
     };

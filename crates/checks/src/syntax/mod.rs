@@ -99,7 +99,9 @@ fn faults(path: &str, text: &str) -> Vec<Fault> {
         _ if text.trim().is_empty() || text.len() > MAX_BYTES => Vec::new(),
         "json" => json_fault(path, text).into_iter().collect(),
         "toml" => toml_fault(text).into_iter().collect(),
+        // The grammars know too little of Flow, and of the types that declaration files use.
         "js" | "jsx" if text.contains("@flow") => Vec::new(),
+        "ts" | "mts" | "cts" if paths::stem(path).ends_with(".d") => Vec::new(),
         _ => match parse(path, text) {
             Some((_, tree)) if tree.root_node().has_error() => grammar_faults(tree.root_node(), text),
             Some((Language::Python, tree)) => indentation::faults(tree.root_node(), text),

@@ -8,7 +8,7 @@ use crate::pattern;
 /// The tokens of `root`. Where `cut` says so, a node is left out; it is told how many tokens came before.
 pub fn of_node<'t>(root: Node<'t>, text: &str, mut cut: impl FnMut(Node<'t>, usize) -> bool) -> Vec<String> {
     let mut tokens: Vec<String> = Vec::new();
-    // Where the parentheses are that only group, which formatters add and remove.
+    // Where the brackets, commas and quotes are that formatters add and remove.
     let mut optional = std::collections::HashSet::new();
     visit(root, |node| {
         let source = text.get(node.byte_range()).unwrap_or_default();
@@ -17,14 +17,28 @@ pub fn of_node<'t>(root: Node<'t>, text: &str, mut cut: impl FnMut(Node<'t>, usi
             "string" | "string_literal" | "interpreted_string_literal" | "raw_string_literal" | "template_string"
                 if node.is_named() =>
             {
-                tokens.push(string(source));
+                let is_key = optional.contains(&node.start_byte());
+                tokens.push(if is_key { source.trim_matches(['"', '\'']).to_owned() } else { string(source) });
             }
             "parenthesized_expression" | "formal_parameters" => {
                 optional.extend([node.start_byte(), node.end_byte().saturating_sub(1)]);
                 return true;
             }
+            "block" if is_wrapped_expression(node) => {
+                optional.extend([node.start_byte(), node.end_byte().saturating_sub(1)]);
+                return true;
+            }
+            "pair" | "match_arm" => {
+                let last = source.ends_with(',').then(|| node.end_byte() - 1);
+                optional.extend(if node.kind() == "pair" && source.starts_with(['"', '\'']) {
+                    Some(node.start_byte())
+                } else {
+                    last
+                });
+                return true;
+            }
             _ if node.child_count() > 0 => return true,
-            "(" | ")" if optional.contains(&node.start_byte()) => {}
+            "(" | ")" | "{" | "}" | "," if optional.contains(&node.start_byte()) => {}
             "integer" | "float" | "number" => tokens.push(source.to_ascii_lowercase()),
             _ if source.trim().is_empty() || source == ";" => {}
             _ => {
@@ -42,9 +56,22 @@ pub fn of_node<'t>(root: Node<'t>, text: &str, mut cut: impl FnMut(Node<'t>, usi
 /// One spelling for a string, whichever quotes it has. It always starts with `"`.
 fn string(source: &str) -> String {
     let (prefix, quoted) = source.split_at(source.find(['"', '\'', '`']).unwrap_or(0));
-    let quote = quoted.chars().next().unwrap_or('"');
-    let content = quoted.trim_start_matches(quote).replace("\\'", "'").replace("\\\"", "\"");
-    format!("\"{}\"{}", content.trim_end_matches(quote), prefix.to_ascii_lowercase().replace('u', ""))
+    let width = if quoted.len() >= 6 && (quoted.starts_with("\"\"\"") || quoted.starts_with("'''")) { 3 } else { 1 };
+    let content = quoted.get(width..quoted.len().saturating_sub(width)).unwrap_or(quoted);
+    let escape = |found: &regex::Captures<'_>| match &found[0] {
+        "\\'" | "\\\"" => found[0][1..].to_owned(),
+        other => other.to_ascii_lowercase(),
+    };
+    let content = pattern!(r#"\\(?:['"\\]|[ux][0-9A-Fa-f]{2,4})"#).replace_all(content, escape);
+    format!("\"{content}\"{}", prefix.to_ascii_lowercase().replace('u', ""))
+}
+
+/// Whether this block is one that rustfmt puts around a long closure body or match arm.
+pub fn is_wrapped_expression(block: Node<'_>) -> bool {
+    let is_expression = |only: Node<'_>| !only.kind().ends_with("statement") && only.kind() != "let_declaration";
+    block.named_child_count() == 1
+        && block.named_child(0).is_some_and(is_expression)
+        && block.parent().is_some_and(|parent| matches!(parent.kind(), "closure_expression" | "match_arm"))
 }
 
 /// The tokens of a whole file, in any language. Without a grammar, only comments on lines of their own are dropped.
