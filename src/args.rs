@@ -1,11 +1,14 @@
 //! The commands and options that users type.
 
-use std::net::SocketAddr;
+mod mcp;
+
 use std::path::PathBuf;
 
 use capstan_model::ToolCalls;
 use capstan_store::Head;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
+
+pub use self::mcp::{Mcp, ServerName};
 
 /// A coding agent that works in a sandboxed git worktree, runs the project's checks, and hands you a diff.
 #[derive(Parser)]
@@ -206,25 +209,4 @@ pub struct Filter {
         "any", "invalid_arguments", "denied", "timeout", "unavailable", "tool_error", "unknown_outcome",
     ])]
     pub failure: Option<String>,
-}
-
-#[derive(Subcommand)]
-pub enum Mcp {
-    /// Run a built-in server alone, on standard input and output or over HTTP
-    Serve {
-        name: ServerName,
-        /// The folder that it works in [default: the current one]
-        #[arg(long, env = "WORKSPACE_ROOT")]
-        root: Option<PathBuf>,
-        /// Serve streamable HTTP at /mcp. Beyond loopback, set CAPSTAN_MCP_TOKEN
-        #[arg(long, value_name = "ADDRESS")]
-        listen: Option<SocketAddr>,
-    },
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum ServerName {
-    Files,
-    Search,
-    Shell,
 }

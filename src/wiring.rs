@@ -10,7 +10,7 @@ use capstan_core::{Options, Terms};
 use capstan_guidance::Skills;
 use capstan_policy::Policy;
 use capstan_runtime::{Models, Surroundings};
-use capstan_settings::{Folders, Settings, Wish};
+use capstan_settings::{DEFAULT_BUDGET, Folders, Settings, Wish};
 use capstan_store::Store;
 use capstan_text::{DenyList, Redactor};
 use capstan_workspace::Checkout;
@@ -18,7 +18,6 @@ use capstan_workspace::Checkout;
 pub use self::servers::sandbox_config;
 use crate::failure::{Failure, Result};
 
-const DEFAULT_BUDGET: u64 = 500_000;
 const DEFAULT_CHECK_SECONDS: u64 = 1_800;
 
 /// Who runs Capstan, and where their state is.

@@ -1,0 +1,5 @@
+//! Drives the binary as a user would, against a scripted model.
+#![allow(clippy::unwrap_used)]
+
+mod project;
+mod run;
