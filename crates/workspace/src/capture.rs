@@ -1,10 +1,14 @@
 //! Turns what has changed in the workspace into a tree, by who changed it.
 
+use std::time::SystemTime;
+
 use crate::apply::Write;
 use crate::content::{State, id_of};
 use crate::error::{Error, Result};
+use crate::folder::Folder;
 use crate::live::Live;
 use crate::path::Rel;
+use crate::stamp::Stamp;
 use crate::store::{Note, encode};
 use crate::three_way;
 use crate::tree::{Edit, Edits, Tree};
@@ -30,6 +34,24 @@ impl Workspace {
                 this.put_back(live, changed)?;
             }
             this.record(live, by)
+        })
+    }
+
+    /// The first capture after a call was cut short, when the user may have been at work since.
+    /// A change is the task's if it was made by `until`, and to `only` where the call names its one file.
+    pub fn capture_interrupted(&mut self, only: Option<&str>, until: SystemTime) -> Result<Tree> {
+        self.with_live(|this, live| {
+            this.scan(live, true)?;
+            let root = this.open_folder()?;
+            let is_tasks = |path: &Rel| {
+                only.is_none_or(|only| path.0 == only.as_bytes())
+                    && last_change(&root, path).is_some_and(|time| time <= until)
+            };
+            let (tasks, others) = std::mem::take(&mut live.pending).into_iter().partition(|(path, _)| is_tasks(path));
+            live.pending = others;
+            this.record(live, By::Others)?;
+            live.pending = tasks;
+            this.record(live, By::Task)
         })
     }
 
@@ -100,4 +122,10 @@ impl Workspace {
             None => Edit { before: old.before, after: now, mixed: Some(id_of(&encode(&(old, now))?)) },
         })
     }
+}
+
+/// A deletion leaves its time on the nearest folder that is still there.
+fn last_change(root: &Folder, path: &Rel) -> Option<SystemTime> {
+    let mut stats = [path.clone()].into_iter().chain(path.parents()).map(|at| root.around(&at)?.stat(at.name()));
+    stats.find_map(|stat| stat.ok()).or_else(|| root.stat(b".").ok()).map(|stat| Stamp::of(&stat).changed())
 }

@@ -39,6 +39,11 @@ impl Stamp {
         !self.racy && *self == Self { racy: false, ..*now }
     }
 
+    /// The time of the last change of any kind, which no program can set.
+    pub fn changed(&self) -> SystemTime {
+        UNIX_EPOCH + Duration::new(self.changed.0.max(0) as u64, self.changed.1 as u32)
+    }
+
     pub fn modified(&self) -> Timespec {
         Timespec { tv_sec: self.modified.0, tv_nsec: self.modified.1 as _ }
     }

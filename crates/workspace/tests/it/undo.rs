@@ -163,3 +163,25 @@ fn restore_replaces_links_and_never_writes_through_them() {
     assert_eq!(task.picture(), start);
     assert_eq!(sh(&fixture.top, "cat outside/*"), "theirs\n".repeat(3));
 }
+
+#[test]
+fn after_a_crash_undo_takes_back_the_interrupted_call_and_not_the_users_later_edits() {
+    for (only, b) in [(None, "b"), (Some("a"), "task")] {
+        let fixture = Fixture::new(
+            "mkdir -p old/deep kept theirs; for f in a b c old/deep/d theirs/e; do echo ${f##*/} > $f; done; mv old kept",
+        );
+        let mut task = fixture.task(true);
+        task.sh("echo task > a; echo task > b; rm -r kept/old");
+        let until = std::time::SystemTime::now();
+        // File times follow the kernel's tick. `touch` must not pass the edit off as an earlier one.
+        task.sh("sleep 0.03; echo mine > c; touch -t 200101010000 c; echo mine > new; rm theirs/e");
+        task.reopen(&Tree::start());
+        let tree = task.ws.capture_interrupted(only, until).unwrap();
+        assert_eq!(task.paths(&tree), only.map_or(vec!["a", "b", "kept/old/deep/d"], |only| vec![only]));
+        task.reopen(&tree);
+        assert_eq!(task.ws.capture(By::Task).unwrap(), tree);
+        task.ws.restore(&Tree::start()).unwrap();
+        assert_eq!(task.sh("cat a b c new; ls theirs"), format!("a\n{b}\nmine\nmine\n"));
+        assert_eq!(fixture.root.join("kept/old/deep/d").exists(), only.is_none());
+    }
+}
