@@ -1,5 +1,6 @@
 //! Code search and snippet ranking, straight from the files: nothing is stored between calls.
 
+mod index;
 mod kinds;
 mod map;
 mod rank;
@@ -13,6 +14,7 @@ mod words;
 
 use std::path::PathBuf;
 
+pub use index::{Candidates, Embedder, Hit, Hits, Index, Progress};
 pub use retrieve::{Retrieval, Snippet, retrieve};
 pub use search::{Found, Match, Mode, Search, search};
 pub use walk::{Listing, list};
