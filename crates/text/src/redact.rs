@@ -38,8 +38,14 @@ impl Redactor {
 
     /// Like [`Self::new`], with the values of the environment's secret-looking variables too.
     pub fn from_environment(more: impl IntoIterator<Item = String>) -> Self {
-        let secrets = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(looks::like_secret_variable));
-        Self::new(secrets.filter_map(|(_, value)| value.into_string().ok()).chain(more))
+        let variables = std::env::vars_os();
+        let variables = variables.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        Self::new(Self::secrets_among(variables).into_iter().chain(more))
+    }
+
+    /// The values of the variables whose names suggest a secret.
+    pub fn secrets_among(named: impl IntoIterator<Item = (String, String)>) -> Vec<String> {
+        named.into_iter().filter(|(name, _)| looks::like_secret_variable(name)).map(|(_, value)| value).collect()
     }
 
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
