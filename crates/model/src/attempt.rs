@@ -22,6 +22,8 @@ const AFTER_END: Duration = Duration::from_millis(250);
 /// Bounds a reply from a server that ignores the output limit.
 const LARGEST_REPLY: usize = 16 << 20;
 const MOST_CALLS: usize = 1_000;
+/// Pings stand in for output while a server buffers a long call, but only for this many silences.
+const PINGS_EXCUSE: u32 = 3;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Deadlines {
@@ -68,7 +70,7 @@ impl<'a> Attempt<'a> {
         deadlines: Deadlines,
         listener: &mut Listener<'_>,
     ) -> Result<(), Fault> {
-        let mut heard = false;
+        let (mut heard, mut grew) = (false, (0, Instant::now()));
         loop {
             let wait = match self.draft.finish {
                 _ if self.draft.ended => AFTER_END,
@@ -87,6 +89,11 @@ impl<'a> Attempt<'a> {
                 _ => return Err(Fault::unavailable("the reply was cut off")),
             }
             heard = true;
+            if self.draft.size() != grew.0 {
+                grew = (self.draft.size(), Instant::now());
+            } else if grew.1.elapsed() > deadlines.silence * PINGS_EXCUSE && self.draft.finish.is_none() {
+                return Err(Fault::unavailable(format!("only empty events came for {} s", grew.1.elapsed().as_secs())));
+            }
         }
     }
 
@@ -105,7 +112,7 @@ impl<'a> Attempt<'a> {
             self.live.show(draft, listener);
             outcome?;
         }
-        if draft.calls.len() > MOST_CALLS || draft.output().map(str::len).sum::<usize>() > LARGEST_REPLY {
+        if draft.calls.len() > MOST_CALLS || draft.size() > LARGEST_REPLY {
             return Err(Fault::spoiled(Flaw::Capped, "the reply is over 16 MiB or 1,000 calls"));
         }
         if self.live.is_looping(draft) {

@@ -142,6 +142,9 @@ fn classify(status: u16, body: &str) -> Kind {
         _ if says(&["tool_use_failed", "error parsing tool call"]) => Kind::Spoiled(Flaw::Malformed),
         401 | 403 => Kind::Unauthorized,
         _ if says(&["api_key_invalid"]) => Kind::Unauthorized,
+        404 if says(&["' not found"]) => {
+            Kind::Refused("check the model's name; Ollama gets a model with `ollama pull NAME`")
+        }
         404 | 405 | 501 => Kind::Refused(CHECK_ADDRESS),
         407 => Kind::Refused("put the user and password in the proxy's URL"),
         408 | 409 | 425 | 499 | 500.. => Kind::Unavailable,

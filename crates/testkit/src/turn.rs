@@ -19,6 +19,7 @@ pub struct Turn {
     cut: Option<Cut>,
     delay: Duration,
     stall: Duration,
+    pace: Duration,
     chunks: Vec<usize>,
 }
 
@@ -115,6 +116,11 @@ impl Turn {
         Turn { stall, ..self }
     }
 
+    /// Waits after every chunk.
+    pub fn pace(self, pace: Duration) -> Turn {
+        Turn { pace, ..self }
+    }
+
     /// Sends the body in HTTP chunks of these sizes, over and over.
     pub fn chunks(self, sizes: impl IntoIterator<Item = usize>) -> Turn {
         Turn { chunks: sizes.into_iter().map(|size| size.max(1)).collect(), ..self }
@@ -141,9 +147,10 @@ impl Turn {
             write!(wire, "{:x}\r\n", piece.len())?;
             wire.extend(piece);
             wire.extend(b"\r\n");
-            if index == 0 && !self.stall.is_zero() {
+            let pause = if index == 0 { self.stall + self.pace } else { self.pace };
+            if !pause.is_zero() {
                 out.write_all(&std::mem::take(&mut wire))?;
-                std::thread::sleep(self.stall);
+                std::thread::sleep(pause);
             }
         }
         let stays_open = self.cut != Some(Cut::Dropped);

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::{Decoder, Draft, Finish, append, count, list, pick, string};
@@ -102,7 +103,8 @@ impl ChatStream {
         // Servers leave out the index, or give every call the same one: then a new id or name starts a new call.
         let known = known.filter(|&place| {
             let call = &draft.calls[place];
-            let closed = || serde_json::from_str::<serde::de::IgnoredAny>(&call.arguments).is_ok();
+            let closed =
+                || call.arguments.ends_with('}') && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok();
             let fresh_id = !id.is_empty() && id != call.id;
             let has_arguments = || !piece["function"]["arguments"].as_str().is_none_or(str::is_empty);
             let another = fresh_id || name != call.name || (has_arguments() && closed());

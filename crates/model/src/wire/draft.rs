@@ -45,7 +45,11 @@ impl Draft {
         [&self.text, &self.reasoning].into_iter().chain(calls).map(String::as_str)
     }
 
+    pub fn size(&self) -> usize {
+        self.output().map(str::len).sum()
+    }
+
     pub fn produced(&self) -> bool {
-        self.output().any(|text| !text.is_empty())
+        self.size() > 0
     }
 }

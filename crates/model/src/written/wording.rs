@@ -72,15 +72,16 @@ fn summary(tool: &ToolDefinition) -> String {
     format!("- {}({}): {}\n", tool.name, names.join(", "), purpose.unwrap_or_default().trim())
 }
 
-/// Without it a small model repeats its first call instead of finishing.
+/// Without it a small model repeats its first call instead of finishing. Naming the wrong line and the right one
+/// leads it to edit that line rather than the function's first.
 fn example() -> String {
     let change = json!({"path": "greet.py", "old_text": "return \"Bye\"", "new_text": "return \"Hello\""});
     let edit =
-        schema_reply("greet returns \"Bye\". It must return \"Hello\", so I edit that line.", "edit_file", change);
+        schema_reply("The wrong line is `return \"Bye\"`. The right line is `return \"Hello\"`.", "edit_file", change);
     let finish = schema_reply("The edit is made, so I finish.", FINISH, json!({ANSWER: "greet now returns Hello."}));
     format!(
         "\n\nExample. Request: greet() should say Hello. greet.py holds:\ndef greet():\n    return \"Bye\"\n\
-         Reply: {edit}\nResult of edit_file: Edited greet.py.\nReply: {finish}"
+         Reply: {edit}\nResult: Done.\nReply: {finish}"
     )
 }
 
