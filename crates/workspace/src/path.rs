@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 /// Names joined by `/`. The empty path is the root.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(crate) struct Rel(pub Vec<u8>);
+pub struct Rel(pub Vec<u8>);
 
 impl Rel {
     pub fn is_root(&self) -> bool {

@@ -1,13 +1,14 @@
 //! Learns from the kernel which paths may have changed. Where it cannot, the answer is "any".
 
 #[cfg(target_os = "linux")]
-pub(crate) use linux::Watcher;
+pub use linux::Watcher;
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) struct Watcher;
+pub struct Watcher;
 
 #[cfg(not(target_os = "linux"))]
 impl Watcher {
+    #[allow(clippy::new_without_default)]
     pub fn new() -> Self {
         Self
     }
@@ -46,13 +47,14 @@ mod linux {
     const MAX_EVENTS: usize = 100_000;
 
     /// The kernel queues an event before the call that caused it returns, so a drain is never stale.
-    pub(crate) struct Watcher {
+    pub struct Watcher {
         /// Nothing once watches have run out.
         queue: Option<OwnedFd>,
         folders: HashMap<i32, Rel>,
     }
 
     impl Watcher {
+        #[allow(clippy::new_without_default)]
         pub fn new() -> Self {
             Self { queue: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok(), folders: HashMap::new() }
         }

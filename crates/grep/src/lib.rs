@@ -1,0 +1,25 @@
+//! Finds the lines that ripgrep would find, less denied paths, reading only the files that an n-gram index allows.
+
+mod outline;
+mod walk;
+
+use std::path::PathBuf;
+
+pub use walk::{Listing, Scope, list};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read the folder {}: {source}\n hint: check that it exists and may be read", path.display())]
+    Root { path: PathBuf, source: std::io::Error },
+    #[error("the query is empty\n hint: give a regular expression, a name or a few words")]
+    EmptyQuery,
+    #[error(
+        "the query is not a valid regular expression: {0}\n hint: put a backslash before a literal ( ) [ ] {{ }} . * + \
+         ? or |; a match is one line, with no look-around"
+    )]
+    Pattern(#[from] grep_regex::Error),
+    #[error("the glob is not valid: {0}\n hint: write it like \"*.py\" or \"src/**/*.{{ts,tsx}}\"")]
+    Glob(#[from] ignore::Error),
+    #[error("cannot write the index in {}: {source}\n hint: check its permissions and the free space", path.display())]
+    Cache { path: PathBuf, source: std::io::Error },
+}

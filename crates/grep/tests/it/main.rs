@@ -1,0 +1,1 @@
+//! Searches over folders made for each test.
