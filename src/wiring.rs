@@ -1,6 +1,7 @@
 //! Turns folders, settings and flags into the parts that a task runs on.
 
 pub mod models;
+mod options;
 mod servers;
 
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use capstan_core::{Options, Terms};
 use capstan_guidance::Skills;
+use capstan_index::Index;
 use capstan_policy::Policy;
 use capstan_runtime::{Models, Surroundings};
 use capstan_settings::{DEFAULT_BUDGET, Folders, Settings, Wish};
@@ -59,6 +61,11 @@ pub fn current_checkout() -> Result<Checkout> {
     Checkout::find(&current_folder()?).map_err(Failure::usage)
 }
 
+/// A relay's results get the full size.
+fn window(models: &Models) -> usize {
+    models.main.as_ref().map_or(128_000, |model| model.window())
+}
+
 /// A checkout and the settings that hold there.
 pub struct Repository {
     pub home: Home,
@@ -69,8 +76,8 @@ pub struct Repository {
 
 impl Repository {
     pub fn redactor(&self, models: &Models) -> Redactor {
-        let models = [Some(&models.main), models.fallback.as_ref(), models.cheap.as_ref()];
-        Redactor::from_environment(models.into_iter().flatten().flat_map(|model| model.secrets()))
+        let granted = Redactor::secrets_among(self.settings.sandbox.variables.clone());
+        Redactor::from_environment(models.all().flat_map(|model| model.secrets()).chain(granted))
     }
 
     /// What is in force under these options, if the system's policy allows it.
@@ -79,16 +86,15 @@ impl Repository {
         let default_budget = DEFAULT_BUDGET.min(settings.max_budget().unwrap_or(u64::MAX));
         let budget = options.budget.or(settings.budget).unwrap_or(default_budget);
         let auto = options.auto || settings.auto;
-        let names = [Some(&models.main), models.fallback.as_ref(), models.cheap.as_ref()];
-        let names: Vec<&str> = names.into_iter().flatten().map(|model| model.name()).collect();
+        let names: Vec<&str> = models.all().map(|model| model.name()).collect();
         settings.permit(Wish { auto, no_sandbox: options.no_sandbox, budget, models: &names })?;
         // A task remembers no secret, and an address can hold one.
         let redactor = self.redactor(models);
         let base_url = options.base_url.clone().filter(|url| redactor.redact(url) == *url);
         Ok(Terms {
             options: Options { base_url, ..options.clone() },
-            model: models.main.name().into(),
-            window: models.main.window(),
+            model: models.main.as_ref().map_or("none", |model| model.name()).into(),
+            window: window(models),
             budget,
             policy: Policy {
                 rules: settings.rules.clone(),
@@ -97,6 +103,12 @@ impl Repository {
                 sandboxed: !options.no_sandbox,
             },
         })
+    }
+
+    /// One cache for the checkout and all its worktrees.
+    pub fn index(&self) -> Index {
+        let name = capstan_text::digest(self.root.as_os_str().as_encoded_bytes());
+        Index::new(self.home.path().join("words").join(name), self.deny.clone())
     }
 
     pub fn skills(&self) -> Skills {
@@ -112,9 +124,10 @@ impl Repository {
             home: self.home.path().to_owned(),
             user: self.home.user.clone(),
             deny: self.deny.clone(),
-            skills: skills.listing(models.main.window() / 16),
+            skills: skills.listing(window(&models) / 16),
             check_timeout: Duration::from_secs(self.settings.check_timeout_seconds.unwrap_or(DEFAULT_CHECK_SECONDS)),
             servers: Box::new(servers::BuiltIn::new(self, options, skills)?),
+            index: self.index(),
             models,
         };
         Ok((surroundings, warnings))

@@ -103,7 +103,8 @@ fn checks(repository: &Repository) -> (Status, String) {
 }
 
 async fn model(repository: &Repository, flags: &ModelFlags) -> Finding {
-    let model = models::connect(repository, &flags.over(Options::default())).await?.main;
+    let models = models::connect(repository, &flags.over(Options::default(), None)?).await?;
+    let model = models.main.ok_or_else(|| Failure::new("no model is set"))?;
     let mut conversation = model.conversation("Reply with one word.", &[]);
     conversation.push(&Message::User { text: "Ready?".into(), images: Vec::new() });
     // A task would keep trying for minutes. Here the first trouble is the diagnosis.

@@ -12,7 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::failure::{Failure, Result};
 use crate::output::ask::Terminal;
 use crate::output::result::TaskResult;
-use crate::output::{coloured, observer, say, say_json};
+use crate::output::{coloured, observer, printable, say, say_json};
 use crate::wiring::Repository;
 
 const MOST_DIFF_LINES: usize = 400;
@@ -22,15 +22,14 @@ pub async fn drive(
     journal: Journal,
     (surroundings, warnings): (Surroundings, Vec<String>),
     terms: Terms,
-    command: Option<Command>,
+    command: Command,
     json: bool,
 ) -> Result<i32> {
     let observer = observer(json, journal.id());
     let mut driver = Driver::new(journal, surroundings, terms, observer, interrupt_on_signals()).await?;
     warnings.into_iter().try_for_each(|warning| driver.warn(warning))?;
-    if let Some(command) = command {
-        obey(repository, &mut driver, command)?;
-    }
+    remember_rules(repository, driver.state(), &command)?;
+    driver.obey(command).await?;
     let driven = converse(repository, &mut driver).await;
     let (journal, files) = driver.close().await;
 
@@ -53,6 +52,10 @@ pub async fn drive(
             say(format_args!("\n{}", coloured(&journal.redactor().redact(&patch), MOST_DIFF_LINES, &Style::new())));
         }
         say("");
+        past.state
+            .missed
+            .iter()
+            .for_each(|notice| say(format_args!("Notice: {}", printable(&journal.redactor().redact(notice)))));
         result.say_verdict();
         result.say_next();
     }
@@ -70,7 +73,8 @@ async fn converse(repository: &Repository, driver: &mut Driver) -> Result<()> {
             () = post(driver) => continue,
         };
         let Some(command) = answer else { return Ok(()) };
-        obey(repository, driver, command)?;
+        remember_rules(repository, driver.state(), &command)?;
+        driver.obey(command).await?;
     }
 }
 
@@ -80,16 +84,17 @@ async fn post(driver: &Driver) {
     }
 }
 
-fn obey(repository: &Repository, driver: &mut Driver, command: Command) -> Result<()> {
+/// Stores the rules that an "always" grants, for later tasks.
+pub fn remember_rules(repository: &Repository, state: &capstan_core::State, command: &Command) -> Result<()> {
     if let (Command::Approve { always: true, .. }, Some((_, Question::Approval { always, .. }))) =
-        (&command, driver.state().question())
+        (command, state.question())
     {
         if always.is_empty() {
             return Err(Failure::usage("no rule can cover this call\n hint: approve it once, without --always"));
         }
         capstan_settings::remember_rules(&repository.home.folders, &repository.root, always)?;
     }
-    Ok(driver.obey(command)?)
+    Ok(())
 }
 
 fn patch(files: Option<&Files>, state: &capstan_core::State) -> Result<String> {

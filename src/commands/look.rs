@@ -98,7 +98,7 @@ pub fn show(home: &Home, task: &str, json: bool) -> Result<i32> {
     let discarded = if state.discarded { " (discarded)" } else { "" };
     section("Workspace", &indented(&format!("{}{discarded}", state.setup.workspace.display())));
     section("Plan", &checklist(&state.plan, state.step));
-    section("Answer", &indented(&state.answer));
+    section("Answer", &indented(&result.answer));
     section("Changed", &indented(&result.changed.join("\n")));
     let hidden = history.snapshots.len().saturating_sub(MOST_SNAPSHOTS_SHOWN);
     let snapshots = history.snapshots.iter().enumerate().skip(hidden);

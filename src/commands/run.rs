@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use capstan_core::{Command, Options, Refusal, Setup};
+use capstan_core::{Command, Options, Refusal, Setup, State};
 use capstan_runtime::{Error, Journal, Letter, Past};
 use capstan_store::Error::Busy;
 use capstan_text::{Redactor, tokens};
@@ -18,26 +18,12 @@ use crate::wiring::{Home, Repository, current_checkout, current_folder, models};
 /// How long a writer may take from its last look at the inbox to its exit.
 const HANDOVER: Duration = Duration::from_millis(500);
 
-impl Flags {
-    fn over(&self, options: Options) -> Options {
-        let options = self.model.over(options);
-        Options {
-            budget: self.budget.or(options.budget),
-            context: self.context.clone().or(options.context),
-            auto: self.auto || options.auto,
-            read_only: self.read_only || options.read_only,
-            no_sandbox: self.no_sandbox || options.no_sandbox,
-            ..options
-        }
-    }
-}
-
 pub async fn run(home: &Home, arguments: Run, json: bool) -> Result<i32> {
     let Run { request, checks, in_place, images, flags } = arguments;
     let (request, images) = message::read(&request, &images)?;
     let checkout = current_checkout()?;
     let repository = home.repository(&checkout.root)?;
-    let options = flags.over(Options::default());
+    let options = flags.over(Options::default(), None)?;
     let models = models::connect(&repository, &options).await?;
     if !in_place {
         checkout.require_commit().map_err(Failure::usage)?;
@@ -51,10 +37,14 @@ pub async fn run(home: &Home, arguments: Run, json: bool) -> Result<i32> {
     let describe = |task: &str| {
         let (home, checkout, deny) = (home.path().to_owned(), checkout.root, repository.deny.clone());
         let place = Place { home, task: task.into(), checkout, in_place, deny };
-        (Setup { workspace: place.folder(), checkout: place.checkout, in_place, folder, checks }, terms.clone())
+        (
+            Setup { workspace: place.folder(), checkout: place.checkout, in_place, folder, checks, relay: false },
+            terms.clone(),
+        )
     };
-    let journal = Journal::create(home.store()?, redactor, &home.user, describe, (request, images))?;
-    let status = drive::drive(&repository, journal, surroundings, terms, None, json).await;
+    let journal = Journal::create(home.store()?, redactor, &home.user, describe)?;
+    let request = Command::Say { text: request, images };
+    let status = drive::drive(&repository, journal, surroundings, terms, request, json).await;
     retention::sweep(home, repository.settings.retention_days);
     status
 }
@@ -64,7 +54,7 @@ pub async fn resume(home: &Home, task: &str, mut command: Command, flags: &Flags
     let mut journal = match take()? {
         Err(Error::Store(Busy(_))) if command != Command::Resume => {
             let store = home.store()?;
-            bind_to_question(&mut command, &Past::read(&store, task)?)?;
+            prepare_for_inbox(home, &mut command, flags, &Past::read(&store, task)?.state)?;
             let letter = Letter { user: home.user.clone(), command: std::mem::replace(&mut command, Command::Resume) };
             let (letter, posted) = (letter.post(&store, task, &Redactor::from_environment([]))?, Instant::now());
             while store.is_unread(letter)? && store.is_running(task) && posted.elapsed() < HANDOVER {
@@ -78,11 +68,16 @@ pub async fn resume(home: &Home, task: &str, mut command: Command, flags: &Flags
         journal => journal?,
     };
     let state = journal.state();
+    if state.setup.relay {
+        return Err(Failure::usage(format!(
+            "task {task} holds the calls of an MCP client, and has no model to go on with\n hint: `diff`, `undo` and `audit` work on it"
+        )));
+    }
     if state.discarded {
         return Err(Failure::usage(Refusal::Discarded));
     }
     let repository = home.repository(&state.setup.checkout)?;
-    let options = flags.over(state.terms.options.clone());
+    let options = flags.over(state.terms.options.clone(), Some(&state.terms.model))?;
     let models = models::connect(&repository, &options).await?;
     let terms = repository.terms(&options, &models)?;
     if let Command::Say { text, .. } = &mut command {
@@ -90,14 +85,28 @@ pub async fn resume(home: &Home, task: &str, mut command: Command, flags: &Flags
     }
     journal.redact_with(repository.redactor(&models));
     let surroundings = repository.surroundings(&options, models)?;
-    drive::drive(&repository, journal, surroundings, terms, Some(command), json).await
+    drive::drive(&repository, journal, surroundings, terms, command, json).await
 }
 
-/// An answer that travels through the inbox must not land on a later question.
-fn bind_to_question(command: &mut Command, past: &Past) -> Result<()> {
-    if let Command::Approve { call, .. } | Command::Deny { call, .. } = command {
-        past.state.reason().ok_or_else(|| Failure::usage(Refusal::NotWaiting))?;
-        *call = past.state.question().map(|(call, _)| call);
+fn prepare_for_inbox(home: &Home, command: &mut Command, flags: &Flags, state: &State) -> Result<()> {
+    let remembered = &state.terms.options;
+    let options = flags.over(remembered.clone(), Some(&state.terms.model))?;
+    if (Options { typed: remembered.typed.clone(), ..options }) != *remembered {
+        let hint = "leave them out, or `capstan cancel` the task and resume it with them";
+        return Err(Failure::usage(format!(
+            "options cannot change while another process runs the task\n hint: {hint}"
+        )));
+    }
+    let repository = home.repository(&state.setup.checkout)?;
+    drive::remember_rules(&repository, state, command)?;
+    match command {
+        // An answer that travels through the inbox must not land on a later question.
+        Command::Approve { call, .. } | Command::Deny { call, .. } => {
+            state.reason().ok_or_else(|| Failure::usage(Refusal::NotWaiting))?;
+            *call = state.question().map(|(call, _)| call);
+        }
+        Command::Say { text, .. } => *text = expanded(&repository, std::mem::take(text), state.terms.window)?,
+        Command::Resume | Command::Cancel => {}
     }
     Ok(())
 }

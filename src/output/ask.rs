@@ -8,7 +8,10 @@ use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 
 use super::{coloured, complain, printable};
 
-pub struct Terminal(Lines<BufReader<Stdin>>);
+pub struct Terminal {
+    lines: Lines<BufReader<Stdin>>,
+    asked: bool,
+}
 
 /// The exact command or diff, and the rule that "always" would grant.
 pub fn subject(question: &Question, plain: &Style) -> String {
@@ -30,12 +33,16 @@ pub fn subject(question: &Question, plain: &Style) -> String {
 impl Terminal {
     pub fn find() -> Option<Self> {
         (io::stdin().is_terminal() && io::stderr().is_terminal())
-            .then(|| Self(BufReader::new(tokio::io::stdin()).lines()))
+            .then(|| Self { lines: BufReader::new(tokio::io::stdin()).lines(), asked: false })
     }
 
     /// `None` leaves the task paused. `patch` is the work so far.
     pub async fn ask(&mut self, state: &State, patch: &str) -> Option<Command> {
         let (end, plain) = (state.end.as_ref()?, Style::new().for_stderr());
+        // An answer typed twice must not approve what comes next, unseen.
+        if std::mem::replace(&mut self.asked, true) {
+            let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+        }
         let call = state.question().map(|(call, _)| call);
         let detail = plain.clone().yellow().apply_to(printable(&end.detail));
         let (prompt, offers_always) = match (end.reason?, state.question()) {
@@ -79,6 +86,6 @@ impl Terminal {
 
     async fn line(&mut self, prompt: &str) -> Option<String> {
         let _ = write!(io::stderr(), "{} ", style(prompt).for_stderr().bold());
-        Some(self.0.next_line().await.ok()??.trim().to_owned())
+        Some(self.lines.next_line().await.ok()??.trim().to_owned())
     }
 }

@@ -37,7 +37,9 @@ impl Observer for Lines {
             Event::Reflected { choice, text, .. } => json!({"type": "reflect", "choice": choice, "text": text}),
             Event::Noted { note, text } => json!({"type": "note", "note": note, "text": text}),
             Event::Compacted { .. } => json!({"type": "compacted"}),
-            Event::Warned { text } | Event::NotRestored { why: text } => json!({"type": "warning", "text": text}),
+            Event::Warned { text } | Event::Missed { text } | Event::NotRestored { why: text } => {
+                json!({"type": "warning", "text": text})
+            }
             _ => return,
         };
         say_json(&line);

@@ -135,7 +135,7 @@ impl Observer for Live {
             }
             Event::Noted { note: Note::Budget, .. } => self.notice("80% of the budget is spent."),
             Event::Compacted { .. } => self.line(style("  · compacted the history").dim()),
-            Event::Warned { text } | Event::NotRestored { why: text } => self.notice(text),
+            Event::Warned { text } | Event::Missed { text } | Event::NotRestored { why: text } => self.notice(text),
             _ => {}
         }
         self.show_status(state);

@@ -79,7 +79,7 @@ impl TaskResult {
             task: task.into(),
             outcome: outcome(state.end.as_ref().map(|end| end.outcome), || running),
             reason: state.reason(),
-            answer: state.answer.clone(),
+            answer: state.full_answer(),
             workspace: state.setup.workspace.clone(),
             changed,
             usage: state.usage,

@@ -6,7 +6,6 @@ use capstan_runtime::Models;
 use capstan_settings::ModelSettings;
 
 use super::Repository;
-use crate::args::ModelFlags;
 use crate::failure::{Failure, Result};
 
 /// Our instructions and tool definitions alone take a third of this.
@@ -18,24 +17,6 @@ const NO_MODEL: &str = "no model is set
          OPENAI_API_KEY=… capstan run \"…\" --model openai/MODEL
          capstan run \"…\" --model ollama/MODEL
          capstan run \"…\" --model compatible/MODEL --base-url http://127.0.0.1:8080/v1";
-
-impl ModelFlags {
-    /// What was remembered about one model or provider never carries over to another.
-    pub fn over(&self, mut options: Options) -> Options {
-        let given = |flag: &Option<String>| flag.clone().filter(|value| !value.trim().is_empty());
-        if let Some(model) = given(&self.model).filter(|model| options.model.as_ref() != Some(model)) {
-            if let Some(before) = &options.model {
-                options.base_url.take_if(|_| before.split('/').next() != model.split('/').next());
-                (options.tool_calls, options.context_window) = (None, None);
-            }
-            options.model = Some(model);
-        }
-        options.base_url = given(&self.base_url).or(options.base_url);
-        options.tool_calls = self.tool_calls.map(|mode| mode.to_string()).or(options.tool_calls);
-        options.context_window = self.context_window.or(options.context_window);
-        options
-    }
-}
 
 pub async fn connect(repository: &Repository, options: &Options) -> Result<Models> {
     let settings = &repository.settings;
@@ -66,7 +47,7 @@ pub async fn connect(repository: &Repository, options: &Options) -> Result<Model
             small.window()
         )));
     }
-    Ok(Models { main, fallback, cheap })
+    Ok(Models { main: Some(main), fallback, cheap })
 }
 
 async fn model(settings: ModelSettings) -> Result<Model> {

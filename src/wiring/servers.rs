@@ -55,6 +55,7 @@ impl Servers for BuiltIn {
         &self,
         workspace: &Path,
         scratch: &Path,
+        _outside: bool,
     ) -> BoxFuture<'_, std::result::Result<Tools, capstan_mcp::Error>> {
         let config = Config { workspace: workspace.to_owned(), scratch: scratch.to_owned(), ..self.sandbox.clone() };
         async move {

@@ -17,11 +17,17 @@ pub(crate) fn next(state: &State) -> Option<Event> {
         let void = end.outcome.is_success() && end.tree != state.tree;
         return void.then(|| state.paused(Reason::Review, "The files have changed since the last verdict."));
     }
+    if let Some(call) = state.unknown_write.as_ref().filter(|_| !state.cancelling && !state.setup.relay) {
+        let detail =
+            format!("`{call}` was interrupted, and may or may not have had its effect. Check that, then go on.");
+        return Some(state.paused(Reason::Question, detail));
+    }
     if !state.calls.is_empty() {
         return gate::next(state);
     }
     match state.phase {
         _ if state.cancelling => Some(state.ended(Outcome::Cancelled, "Interrupted. The work so far is kept.")),
+        _ if state.setup.relay => None,
         Phase::Think => before_asking(state),
         Phase::Verify => verify::next(state),
         Phase::Retrieve { .. } | Phase::Concluded => None,

@@ -79,7 +79,7 @@ impl Audit {
 
     fn queue(&mut self, call: &Call, context: u64, time: i64) {
         let entry = Entry {
-            call: call.clone(),
+            call: call.resolved(),
             time,
             user: self.user.clone(),
             context,

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use capstan_policy::Rule;
+use capstan_policy::{Rule, Tier};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::Report;
+use crate::{Attachment, Report};
 
 /// Ours, not the provider's. It prints as nine letters and digits, the only form that every provider accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -34,6 +34,7 @@ pub enum Access {
     Read,
     /// A read whose answer changes with time, so repeating it is no loop.
     Poll,
+    /// Previewed before it is judged. So is any tool that the fixed prompt leaves out.
     Change,
     /// Answered by the core itself.
     Own,
@@ -52,6 +53,11 @@ impl Call {
         if self.arguments.trim().is_empty() { Ok(Map::new()) } else { serde_json::from_str(&self.arguments) }
     }
 
+    /// The call that `call_tool` stands for. The gate and the audit see only that one.
+    pub fn resolved(&self) -> Self {
+        crate::own_tools::unwrapped(self).unwrap_or_else(|| self.clone())
+    }
+
     /// The same text for the same arguments, whatever their order and spacing.
     pub(crate) fn canonical(&self) -> String {
         self.parsed().map_or_else(
@@ -67,14 +73,15 @@ impl Call {
     /// The tool and its main argument, on one short line.
     pub fn headline(&self) -> String {
         const LONGEST: usize = 100;
-        let arguments = self.parsed().unwrap_or_default();
-        let main = ["command", "path", "query", "glob", "name", "question"]
+        let call = self.resolved();
+        let arguments = call.parsed().unwrap_or_default();
+        let main = ["command", "path", "query", "glob", "name", "question", "uri", "url"]
             .iter()
             .find_map(|key| arguments.get(*key)?.as_str())
             .unwrap_or_default();
         let shown: String = main.lines().next().unwrap_or_default().chars().take(LONGEST).collect();
         let more = if shown.len() < main.trim_end().len() { "…" } else { "" };
-        format!("{} {shown}{more}", self.name).trim_end().to_owned()
+        format!("{} {shown}{more}", call.name).trim_end().to_owned()
     }
 }
 
@@ -92,8 +99,24 @@ pub struct FileChange {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Preview {
     Fails(CallResult),
-    Change { change: FileChange, diff: String, undoable: bool },
-    Command { command: String, network: bool, background: bool, test: bool },
+    /// A built-in read that the fixed prompt leaves out.
+    Read,
+    Outside {
+        tier: Tier,
+        retryable: bool,
+        definition: String,
+    },
+    Change {
+        change: FileChange,
+        diff: String,
+        undoable: bool,
+    },
+    Command {
+        command: String,
+        network: bool,
+        background: bool,
+        test: bool,
+    },
 }
 
 /// What a started call does to the world, which decides how it is settled after a crash.
@@ -102,8 +125,25 @@ pub enum Preview {
 pub enum Effect {
     Read,
     Change(FileChange),
-    Command { network: bool, background: bool, test: bool },
+    Command {
+        network: bool,
+        background: bool,
+        test: bool,
+    },
     Check,
+    /// `definition` is the digest of the tool as its server describes it now.
+    Outside {
+        tier: Tier,
+        retryable: bool,
+        definition: String,
+    },
+}
+
+impl Effect {
+    /// Whether doing it again after an interruption is safe.
+    pub fn is_repeatable(&self) -> bool {
+        matches!(self, Self::Read | Self::Check | Self::Outside { retryable: true, .. })
+    }
 }
 
 /// Why the gate let a call through, or did not.
@@ -162,15 +202,17 @@ pub struct CallResult {
     pub failure: Option<Failure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finding: Option<Finding>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Attachment>,
 }
 
 impl CallResult {
     pub fn ok(text: impl Into<String>) -> Self {
-        Self { text: text.into(), failure: None, finding: None }
+        Self { text: text.into(), failure: None, finding: None, images: Vec::new() }
     }
 
     pub fn failed(failure: Failure, text: impl Into<String>) -> Self {
-        Self { text: text.into(), failure: Some(failure), finding: None }
+        Self { failure: Some(failure), ..Self::ok(text) }
     }
 }
 

@@ -39,6 +39,10 @@ impl Cut {
         messages.iter().enumerate().filter_map(shorten).collect()
     }
 
+    pub(crate) fn keeps_latest_output(&self) -> bool {
+        self.output_bytes.is_none()
+    }
+
     pub fn removes_history(&self) -> bool {
         self.keep_from > 0
     }
@@ -46,17 +50,25 @@ impl Cut {
 
 fn without_output(message: &Message) -> Option<Message> {
     let long = |text: &&mut String| text.len() > prompt::OUTPUT_REMOVED.len();
-    let mut message = message.clone();
+    let mut message = without_images(message);
     outputs(&mut message).filter(long).for_each(|text| *text = prompt::OUTPUT_REMOVED.into());
     // A stage's note is out of date by now, or restated.
     matches!(message, Message::Exchange { .. }).then_some(message)
 }
 
 fn with_output_cut(message: &Message, bytes: usize) -> Message {
-    let mut message = message.clone();
+    let mut message = without_images(message);
     for text in outputs(&mut message).filter(|text| text.len() > bytes + prompt::OUTPUT_CUT.len()) {
         text.truncate(text.floor_char_boundary(bytes));
         text.push_str(prompt::OUTPUT_CUT);
+    }
+    message
+}
+
+fn without_images(message: &Message) -> Message {
+    let mut message = message.clone();
+    if let Message::Exchange { calls, .. } = &mut message {
+        calls.iter_mut().for_each(|(_, answer)| answer.images.clear());
     }
     message
 }
@@ -75,7 +87,9 @@ fn size(message: &Message) -> usize {
         Message::Pinned { text, images } => of(text) + IMAGE * images.len(),
         Message::Note(text) | Message::Retrieved(text) => of(text),
         Message::Exchange { text, calls, .. } => {
-            of(text) + calls.iter().map(|(call, answer)| of(&call.arguments) + of(&answer.text)).sum::<usize>()
+            let calls =
+                calls.iter().map(|(call, answer)| of(&call.arguments) + of(&answer.text) + IMAGE * answer.images.len());
+            of(text) + calls.sum::<usize>()
         }
     }
 }
@@ -106,7 +120,7 @@ impl Conversation {
         let smaller = std::iter::successors(Some(free * 4), |bytes| (*bytes > 0).then_some(bytes * 3 / 4));
         let Some(output_bytes) = [None].into_iter().chain(smaller.map(Some)).find(|bytes| latest_size(*bytes) <= free)
         else {
-            return Cut { keep_from: messages.len(), whole_from: messages.len(), output_bytes: None };
+            return Cut { keep_from: messages.len(), whole_from: messages.len(), output_bytes: Some(0) };
         };
 
         // Filling only half of the room keeps compactions, which empty the provider's cache, far apart.

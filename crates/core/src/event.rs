@@ -65,6 +65,10 @@ pub enum Event {
         note: Note,
         text: String,
     },
+    /// Something that could not be learned, and why. The model is told, and the final answer carries it.
+    Missed {
+        text: String,
+    },
     /// Something for people to know. The model does not see it.
     Warned {
         text: String,
@@ -194,6 +198,7 @@ impl Event {
         match self {
             Self::Said { text, .. }
             | Self::Instructed { text, .. }
+            | Self::Missed { text }
             | Self::Retrieved { text, .. }
             | Self::Noted { text, .. }
             | Self::StepStarted { text, .. }

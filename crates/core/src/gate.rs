@@ -1,7 +1,7 @@
 //! The gate's verdicts. Every call, the model's or a check's, is judged here before it starts.
 
 use capstan_policy::{Act, Basis, Verdict};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::state::{OpenCall, Progress};
 use crate::{
@@ -16,13 +16,13 @@ pub(crate) fn next(state: &State) -> Option<Event> {
         return match &open.progress {
             Progress::Answered(result) => Some(finish(open, result.clone())),
             // An interrupted effect is examined first.
-            Progress::Started { effect: Effect::Change(_) | Effect::Command { .. }, .. } => None,
+            Progress::Started { effect, .. } if !effect.is_repeatable() => None,
             _ if state.cancelling => Some(Event::CallFinished {
                 call: open.call.id,
                 result: CallResult::failed(Failure::Unavailable, prompt::CANCELLED),
             }),
             Progress::Started { effect: Effect::Read, .. } => continue,
-            Progress::Started { effect: Effect::Check, .. } => None,
+            Progress::Started { .. } => None,
             Progress::Asked(_) if position > 0 => None,
             Progress::Asked(Question::Open { text }) => Some(state.paused(Reason::Question, text)),
             Progress::Asked(Question::Approval { why, .. }) => {
@@ -42,29 +42,36 @@ fn judge_unprepared(state: &State, open: &OpenCall) -> Option<Event> {
         let check = state.verification.as_ref()?.inspection.checks.get(index)?;
         let act = Act::Command { command: &check.command, network: false };
         // A step's check is the model's own command, so it earns no trust by its name.
-        let trusted = check.kind != CheckKind::Step && state.terms.policy.sandboxed;
-        return Some(judge(state, open, &act, Effect::Check, &check.command, trusted));
+        let (effect, trusted) = match check.kind {
+            CheckKind::Step => (Effect::Command { network: false, background: false, test: false }, false),
+            _ => (Effect::Check, state.terms.policy.sandboxed),
+        };
+        return Some(judge(state, open, &act, effect, &check.command, trusted));
     }
-    let Some(access) = state.access(&open.call.name) else {
-        return invalid(prompt::unknown_tool(&open.call.name, state.tools.keys()));
-    };
     let arguments = match open.call.parsed() {
         Ok(arguments) => arguments,
         Err(error) => return invalid(prompt::not_json(&error)),
     };
-    match access {
+    match state.access(&open.call.name).unwrap_or(Access::Change) {
         Access::Change => None,
         Access::Own => own_tools::answer(state, &open.call, arguments).map_or_else(invalid, Some),
-        Access::Read | Access::Poll => {
-            let act = Act::Read { path: arguments.get("path").and_then(Value::as_str) };
-            Some(judge(state, open, &act, Effect::Read, &open.call.arguments, false))
-        }
+        Access::Read | Access::Poll => Some(judge_read(state, open, &arguments)),
     }
+}
+
+fn judge_read(state: &State, open: &OpenCall, arguments: &Map<String, Value>) -> Event {
+    let act = Act::Read { path: arguments.get("path").and_then(Value::as_str) };
+    judge(state, open, &act, Effect::Read, &open.call.arguments, false)
 }
 
 pub(crate) fn judge_prepared(state: &State, open: &OpenCall, preview: Preview) -> Event {
     match preview {
         Preview::Fails(result) => finish(open, result),
+        Preview::Read => judge_read(state, open, &open.call.parsed().unwrap_or_default()),
+        Preview::Outside { tier, retryable, definition } => {
+            let subject = format!("{} {:#}", open.call.name, Value::Object(open.call.parsed().unwrap_or_default()));
+            judge(state, open, &Act::Outside(tier), Effect::Outside { tier, retryable, definition }, &subject, false)
+        }
         Preview::Change { change, diff, undoable } => {
             let path = change.path.as_str();
             let act =
@@ -122,8 +129,8 @@ fn bind(state: &State, open: &OpenCall, effect: &Effect) -> String {
     capstan_text::digest(bound.to_string().as_bytes())
 }
 
-/// Ends a call that never started. A check that ends so is one that cannot start.
-fn finish(open: &OpenCall, mut result: CallResult) -> Event {
+/// Ends a call that gave no result of its own. A check that ends so is one that cannot start.
+pub(crate) fn finish(open: &OpenCall, mut result: CallResult) -> Event {
     if open.check.is_some() {
         result.finding = Some(Finding::Check(Report::of(Status::CannotStart)));
     }

@@ -60,6 +60,7 @@ pub enum Input {
     TooLong {
         window: Option<usize>,
     },
+    RelayEnded,
     /// The task cannot go on, for a cause outside it.
     Broke {
         account: String,
@@ -130,6 +131,8 @@ fn facts(state: &State, input: Input) -> Result<Vec<Event>, Refusal> {
             let window = window.unwrap_or(state.room.context.max(2 * LEAST_WINDOW)).max(LEAST_WINDOW);
             vec![Event::Overflowed { window }]
         }
+        Input::RelayEnded if state.tree.is_start() => vec![state.ended(Outcome::Answered, "Nothing changed.")],
+        Input::RelayEnded => vec![state.paused(Reason::Review, "An MCP client changed files. No check has run.")],
         Input::Broke { account } => vec![state.ended(Outcome::Failed, account)],
         Input::Captured { tree, call } => snapshot(state, tree, call).into_iter().collect(),
         Input::Prepared { call, preview } => vec![gate::judge_prepared(state, open(call)?, preview)],
@@ -152,7 +155,7 @@ fn snapshot(state: &State, tree: Tree, call: Option<CallId>) -> Option<Event> {
 /// Effects happen at most once: a file's digest shows whether its write happened, but nothing can for a command.
 fn settle(state: &State, open: &OpenCall, file: Option<String>, capture: Capture) -> Vec<Event> {
     let call = open.call.id;
-    let finished = |result| Event::CallFinished { call, result };
+    let finished = |result| gate::finish(open, result);
     let last = match &open.progress {
         Progress::Started { effect: Effect::Change(change), .. } if file == change.after => {
             finished(CallResult::ok(prompt::settled(&change.path)))
@@ -187,6 +190,7 @@ fn obey(state: &State, user: String, command: Command, running: bool) -> Result<
     let end = state.end.as_ref();
     let question = state.question().filter(|_| end.is_some());
     let awaits_verdict = state.reason().is_some_and(Reason::awaits_verdict);
+    let awaits_a_nod = matches!(state.reason(), Some(Reason::Loop | Reason::Question));
     let more = match (command, question) {
         (Command::Cancel, _) => {
             return match end.map(|end| end.outcome) {
@@ -223,8 +227,9 @@ fn obey(state: &State, user: String, command: Command, running: bool) -> Result<
         (Command::Approve { .. }, None) if awaits_verdict && end.is_some_and(|end| end.tree == state.tree) => {
             return Ok(vec![state.ended(Outcome::Accepted, format!("Accepted by {user}."))]);
         }
-        (Command::Approve { .. }, None) if awaits_verdict || state.reason() == Some(Reason::Loop) => Vec::new(),
-        (Command::Deny { why, .. }, None) if awaits_verdict || state.reason() == Some(Reason::Loop) => {
+        (Command::Approve { .. }, None) if awaits_verdict || awaits_a_nod => Vec::new(),
+        (Command::Deny { why, .. }, None) if awaits_a_nod => vec![said(prompt::halted(why.as_deref()))],
+        (Command::Deny { why, .. }, None) if awaits_verdict => {
             vec![said(prompt::rejected(why.as_deref()))]
         }
         _ if state.reason() == Some(Reason::Budget) => return Err(Refusal::NeedsBudget),

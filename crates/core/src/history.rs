@@ -54,13 +54,15 @@ impl History {
         }
         let latest = Some(self.snapshots.len() - 1);
         match event {
+            Event::Started { setup, .. } if setup.relay => self.request = "(the calls of an MCP client)".into(),
             Event::Said { text, .. } if self.request.is_empty() => self.request = text.clone(),
             Event::Replied { calls, .. } => {
                 self.headlines = calls.iter().map(|call| (call.id, call.headline())).collect()
             }
             Event::Snapshot { tree, call } => {
-                let cause =
-                    call.and_then(|call| self.headlines.get(&call)).map_or("a change from outside", String::as_str);
+                let headline =
+                    |call| self.headlines.get(&call).map_or("a check or a background command", String::as_str);
+                let cause = call.map_or("a change from outside", headline);
                 self.snapshots.push(Snapshot {
                     tree: tree.clone(),
                     cause: cause.into(),

@@ -6,6 +6,7 @@
 mod advance;
 pub mod audit;
 mod call;
+mod claim;
 mod compact;
 mod event;
 mod gate;
@@ -24,10 +25,11 @@ mod view;
 pub use call::{
     Access, Call, CallId, CallResult, Decision, Effect, Failure, FileChange, Finding, Preview, Question, Span, Tool,
 };
+pub use capstan_policy::Tier;
 pub use compact::{Compaction, Cut};
 pub use event::{Choice, Event, Note};
 pub use handle::{Capture, Command, Input, Refusal, handle};
-pub use own_tools::own_tools;
+pub use own_tools::{FIND_TOOLS, own_tools};
 pub use pending::{Intent, Job, pending};
 pub use state::State;
 pub use task::{Attachment, End, Options, Outcome, Reason, Setup, Spent, Stage, Step, Terms, Tree, Usage};

@@ -1,4 +1,4 @@
-//! The tools that the core answers itself: `plan` and `ask_user`.
+//! The agent's own tools. The core answers them, except `find_tools`, which needs the catalogue.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -8,12 +8,15 @@ use crate::{Access, Call, Event, Question, State, Step, Tool};
 
 const MOST_STEPS: usize = 50;
 
-pub fn own_tools() -> [Tool; 2] {
+pub const FIND_TOOLS: &str = "find_tools";
+const CALL_TOOL: &str = "call_tool";
+
+pub fn own_tools() -> [Tool; 4] {
     let tool = |name: &str, description: &str, schema| Tool {
         name: name.into(),
         description: description.into(),
         schema,
-        access: Access::Own,
+        access: if name == FIND_TOOLS { Access::Read } else { Access::Own },
     };
     let step = json!({"type": "object", "required": ["goal"], "properties": {
         "goal": {"type": "string", "description": "e.g. Add the parser"},
@@ -33,6 +36,21 @@ pub fn own_tools() -> [Tool; 2] {
             "Asks the user. Use when only they can decide, not for what the code can tell you. Returns their answer.",
             json!({"type": "object", "required": ["question"], "properties": {
                 "question": {"type": "string", "description": "e.g. Keep the old API?"},
+            }}),
+        ),
+        tool(
+            FIND_TOOLS,
+            "Finds more tools. Use for git history or other systems, not for files. Returns their schemas.",
+            json!({"type": "object", "required": ["query"], "properties": {
+                "query": {"type": "string", "description": "e.g. git blame"},
+            }}),
+        ),
+        tool(
+            CALL_TOOL,
+            "Calls a tool by name. Use after find_tools, not for those listed here. Returns its result.",
+            json!({"type": "object", "required": ["name", "arguments"], "properties": {
+                "name": {"type": "string", "description": "e.g. git_log"},
+                "arguments": {"type": "object", "description": "e.g. {\"path\":\"src\"}"},
             }}),
         ),
     ]
@@ -55,8 +73,22 @@ struct Ask {
     question: String,
 }
 
+pub(crate) fn unwrapped(call: &Call) -> Option<Call> {
+    let mut outer = (call.name == CALL_TOOL).then(|| call.parsed().ok())??;
+    let arguments = match outer.remove("arguments").unwrap_or_default() {
+        // Some providers cannot describe an open object, and send one as text.
+        Value::String(text) => text,
+        Value::Null => "{}".into(),
+        arguments => arguments.to_string(),
+    };
+    Some(Call { id: call.id, name: outer.get("name")?.as_str()?.into(), arguments })
+}
+
 /// The event that the call leads to, or what is wrong with its arguments.
 pub(crate) fn answer(state: &State, call: &Call, arguments: Map<String, Value>) -> Result<Event, String> {
+    if call.name == CALL_TOOL {
+        return Err("Invalid arguments: give the name of another tool, and its arguments as an object.".into());
+    }
     if call.name == "ask_user" {
         let Ask { question } = parse(arguments)?;
         return Ok(Event::Asked { call: call.id, question: Question::Open { text: question } });

@@ -1,7 +1,7 @@
 //! What the driver should do next, as the state says.
 
 use crate::state::{OpenCall, Phase, Progress};
-use crate::{Access, Call, Check, Effect, Run, State, Tree, verify};
+use crate::{Call, Check, Effect, Run, State, Tree, verify};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Intent<'a> {
@@ -44,7 +44,7 @@ pub struct Job<'a> {
     pub effect: &'a Effect,
 }
 
-/// `None` once the task has ended.
+/// `None` once the task has ended, and while a relay waits for its next call.
 pub fn pending(state: &State) -> Option<Intent<'_>> {
     if let Some(restoring) = &state.restoring {
         return Some(Intent::Restore(&restoring.to));
@@ -59,6 +59,7 @@ pub fn pending(state: &State) -> Option<Intent<'_>> {
         return for_calls(state, first);
     }
     Some(match &state.phase {
+        _ if state.setup.relay => return None,
         Phase::Retrieve { query } => {
             // Later retrievals add to what the model already has, so they take less.
             let max_tokens = if state.replied { state.result_tokens() / 2 } else { state.result_tokens() };
@@ -75,13 +76,10 @@ pub fn pending(state: &State) -> Option<Intent<'_>> {
 fn for_calls<'a>(state: &'a State, first: &'a OpenCall) -> Option<Intent<'a>> {
     let call = &first.call;
     Some(match &first.progress {
-        Progress::Started { effect: Effect::Check, .. } => {
-            let (index, run) = first.check?;
+        Progress::Started { effect, interrupted: true } => Intent::Examine { call, effect, tree: &first.tree },
+        Progress::Started { .. } if let Some((index, run)) = first.check => {
             let check = state.verification.as_ref()?.inspection.checks.get(index)?;
             Intent::Check { call, check, on_start: run == Run::Start }
-        }
-        Progress::Started { effect, interrupted: true } if *effect != Effect::Read => {
-            Intent::Examine { call, effect, tree: &first.tree }
         }
         Progress::Started { .. } => Intent::Perform(
             (state.calls.iter())
@@ -91,9 +89,6 @@ fn for_calls<'a>(state: &'a State, first: &'a OpenCall) -> Option<Intent<'a>> {
                 })
                 .collect(),
         ),
-        _ => {
-            debug_assert_eq!(state.access(&call.name), Some(Access::Change));
-            Intent::Prepare(call)
-        }
+        _ => Intent::Prepare(call),
     })
 }

@@ -6,7 +6,12 @@ use crate::{Choice, Event, Outcome, Reason, State, prompt};
 const REPAIR_ROUNDS: usize = 3;
 
 /// `None` lets a step in the middle of a plan pass, since the last step's checks judge the whole.
-pub(crate) fn on_failure(state: &State, failed: &[&Checked<'_>], syntax_errors: &[String]) -> Option<Event> {
+pub(crate) fn on_failure(
+    state: &State,
+    failed: &[&Checked<'_>],
+    syntax_errors: &[String],
+    concerns: &[String],
+) -> Option<Event> {
     let attempt = &state.attempt;
     let stopped = attempt.failed.as_ref().is_some_and(|(tree, _)| *tree == state.tree);
     if stopped && !state.on_last_step() {
@@ -16,7 +21,8 @@ pub(crate) fn on_failure(state: &State, failed: &[&Checked<'_>], syntax_errors: 
     let all_old = syntax_errors.is_empty() && failed.iter().all(|checked| checked.all_old());
     if stopped && all_old && !state.tree.is_start() {
         let detail = format!("Every failure left is flaky or was there at the start.\n{account}");
-        return Some(state.paused(Reason::Preexisting, detail));
+        let reason = if concerns.is_empty() { Reason::Preexisting } else { Reason::Review };
+        return Some(state.paused(reason, [concerns, &[detail]].concat().join("\n")));
     }
     if attempt.rounds >= REPAIR_ROUNDS {
         let detail = format!("The checks still fail after {REPAIR_ROUNDS} repair rounds.\n{account}");

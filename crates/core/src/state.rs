@@ -25,6 +25,8 @@ pub struct State {
     pub step: usize,
     /// The model's last reply that made no call.
     pub answer: String,
+    /// What could not be learned on the way to it.
+    pub missed: Vec<String>,
     pub usage: Usage,
     /// `None` until the workspace exists.
     pub project: Option<String>,
@@ -34,6 +36,10 @@ pub struct State {
     pub(crate) phase: Phase,
     pub(crate) replied: bool,
     pub(crate) cancelling: bool,
+    /// An outside write whose outcome is unknown, until a person has been told.
+    pub(crate) unknown_write: Option<String>,
+    /// Since the person last spoke, the model has said that the tests pass.
+    pub(crate) claimed_a_pass: bool,
     pub(crate) restoring: Option<Restoring>,
     /// Each tool's access, and the digest of its definition.
     pub(crate) tools: BTreeMap<String, (Access, String)>,
@@ -141,6 +147,7 @@ impl State {
             plan: Vec::new(),
             step: 0,
             answer: String::new(),
+            missed: Vec::new(),
             usage: Usage::default(),
             project: None,
             merged: None,
@@ -148,6 +155,8 @@ impl State {
             phase: Phase::Think,
             replied: false,
             cancelling: false,
+            unknown_write: None,
+            claimed_a_pass: false,
             restoring: None,
             tools: BTreeMap::new(),
             calls: VecDeque::new(),
@@ -189,11 +198,19 @@ impl State {
         self.calls.iter().map(|open| &open.call)
     }
 
-    /// The call that was changing the workspace when its process stopped.
-    pub fn unsettled_call(&self) -> Option<CallId> {
+    /// The call that has started and may be changing the workspace, with the tree that it started on.
+    pub fn started_call(&self) -> Option<(CallId, &Effect, &Tree)> {
         let open = self.calls.front()?;
-        matches!(open.progress, Progress::Started { effect: Effect::Change(_) | Effect::Command { .. }, .. })
-            .then_some(open.call.id)
+        match &open.progress {
+            Progress::Started { effect, .. } if *effect != Effect::Read => Some((open.call.id, effect, &open.tree)),
+            _ => None,
+        }
+    }
+
+    /// The model's answer, with what could not be learned whether or not the model said so.
+    pub fn full_answer(&self) -> String {
+        let notices = self.missed.iter().map(|notice| format!("\n\nNotice: {notice}"));
+        (self.answer.clone() + &notices.collect::<String>()).trim_start().to_owned()
     }
 
     /// The most that one result or one retrieval may hold.

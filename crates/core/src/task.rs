@@ -1,5 +1,6 @@
 //! What describes a task as a whole: its set-up, its terms, its plan, its cost and its end.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::AddAssign;
 use std::path::PathBuf;
@@ -17,6 +18,9 @@ pub struct Setup {
     pub folder: String,
     /// The checks that the user gave. They replace the detected ones.
     pub checks: Vec<String>,
+    /// An MCP client makes the calls, so there is no model and no stage, only the gate.
+    #[serde(default)]
+    pub relay: bool,
 }
 
 /// The options that a task remembers for `resume`. Settings files are read anew instead.
@@ -32,6 +36,10 @@ pub struct Options {
     pub auto: bool,
     pub read_only: bool,
     pub no_sandbox: bool,
+    pub mcp_configs: Vec<PathBuf>,
+    pub enabled: Vec<String>,
+    /// The options above that were typed as flags, which no variable overrides later.
+    pub typed: BTreeSet<String>,
 }
 
 /// What is in force now. It may change whenever the task is resumed.
@@ -44,7 +52,7 @@ pub struct Terms {
     pub policy: Policy,
 }
 
-/// An image that came with a person's words.
+/// An image that came with a person's words or a tool's result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attachment {
     pub media_type: String,

@@ -111,18 +111,8 @@ impl State {
 
 /// Whether the checks must run although the task changed nothing.
 pub(crate) fn needs_checks_unchanged(state: &State) -> bool {
-    let doubted = state.attempt.rounds > 0 || claims_a_pass(&state.answer);
+    let doubted = state.attempt.rounds > 0 || state.claimed_a_pass;
     !state.setup.checks.is_empty() || (doubted && !state.terms.policy.read_only)
-}
-
-/// Whether a sentence of the answer says that tests pass or that one was fixed. A false alarm only costs a test run.
-fn claims_a_pass(answer: &str) -> bool {
-    answer.to_lowercase().split(['.', '\n', '。']).any(|sentence| {
-        let has = |wanted: &[&str]| sentence.split(|c: char| !c.is_alphanumeric()).any(|word| wanted.contains(&word));
-        let english = has(&["test", "tests", "check", "checks", "suite", "everything"])
-            && has(&["pass", "passes", "passed", "passing", "green", "succeed", "succeeds", "fixed"]);
-        english || (sentence.contains("测试") && sentence.contains("通过"))
-    })
 }
 
 pub(crate) fn next(state: &State) -> Option<Event> {
@@ -162,9 +152,12 @@ fn verdict(state: &State, inspection: &Inspection, results: &[Checked<'_>]) -> E
     let tested = results.iter().filter(tests).any(|checked| checked.report.status == Status::Passed);
     let syntax_errors = if tested { &[][..] } else { &inspection.syntax_errors };
     if (!failed.is_empty() || !syntax_errors.is_empty())
-        && let Some(event) = reflect::on_failure(state, &failed, syntax_errors)
+        && let Some(event) = reflect::on_failure(state, &failed, syntax_errors, &inspection.concerns)
     {
         return event;
+    }
+    if state.attempt.rolled_back && state.tree == state.attempt.from {
+        return state.ended(Outcome::Failed, "The step broke the checks and was rolled back, and nothing replaced it.");
     }
     if !state.on_last_step() {
         let index = state.step + 1;
@@ -172,10 +165,7 @@ fn verdict(state: &State, inspection: &Inspection, results: &[Checked<'_>]) -> E
     }
     if let Some(stuck) = results.iter().find(|checked| checked.report.status == Status::CannotStart) {
         let detail = format!("The check `{}` cannot start:\n{}", stuck.check.command, stuck.excerpt.trim_end());
-        return state.paused(Reason::Environment, detail);
-    }
-    if state.tree.is_start() && state.attempt.rolled_back {
-        return state.ended(Outcome::Failed, "The change broke the checks and was rolled back. Nothing changed.");
+        return state.paused(Reason::Environment, [&inspection.concerns[..], &[detail]].concat().join("\n"));
     }
     if state.tree.is_start() && state.setup.checks.is_empty() {
         return if state.attempt.own_test_failed && !state.terms.policy.read_only {

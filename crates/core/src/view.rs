@@ -1,6 +1,6 @@
 //! The conversation, as a view of the journal. It only grows at its end, until a compaction.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use crate::{Attachment, Call, Event, Tool};
 
@@ -26,6 +26,7 @@ pub enum Message {
 pub struct Answer {
     pub text: String,
     pub failed: bool,
+    pub images: Vec<Attachment>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -37,7 +38,8 @@ pub struct Conversation {
     awaited: usize,
     /// Where that exchange is.
     exchange: usize,
-    instructed: BTreeSet<String>,
+    /// The size of each folder's instructions, by their path.
+    instructed: BTreeMap<String, usize>,
     /// What the compactions so far have removed, in short.
     pub(crate) summary: String,
     revision: u64,
@@ -54,7 +56,7 @@ impl Conversation {
                 self.messages.push(Message::Pinned { text: text.clone(), images: images.clone() });
             }
             Event::Instructed { path, text } => {
-                self.instructed.insert(path.clone());
+                self.instructed.insert(path.clone(), capstan_text::tokens::estimate(text));
                 self.messages.push(Message::Pinned { text: text.clone(), images: Vec::new() });
             }
             Event::Retrieved { .. } => {
@@ -69,7 +71,8 @@ impl Conversation {
                 if let Some(Message::Exchange { calls, .. }) = self.messages.get_mut(self.exchange)
                     && let Some((_, answer)) = calls.iter_mut().find(|(other, _)| other.id == *call)
                 {
-                    *answer = Answer { text: result.text.clone(), failed: result.failure.is_some() };
+                    let (text, images) = (result.text.clone(), result.images.clone());
+                    *answer = Answer { text, failed: result.failure.is_some(), images };
                     self.awaited -= 1;
                 }
             }
@@ -103,6 +106,10 @@ impl Conversation {
     }
 
     pub fn has_instructions(&self, path: &str) -> bool {
-        self.instructed.contains(path)
+        self.instructed.contains_key(path)
+    }
+
+    pub fn instruction_tokens(&self) -> usize {
+        self.instructed.values().sum()
     }
 }

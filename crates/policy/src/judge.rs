@@ -1,7 +1,7 @@
-//! The verdict on a call that reads, writes or deletes a file.
+//! The verdict on a call that reads, writes or deletes a file, or goes to an outside tool.
 
 use crate::rule::Scope;
-use crate::{Act, Basis, Policy, Rule, Verdict, always};
+use crate::{Act, Basis, Policy, Rule, Tier, Verdict, always};
 
 impl Policy {
     /// Deny wins over ask, and ask over allow and `auto`.
@@ -9,9 +9,22 @@ impl Policy {
         match *act {
             Act::Command { command, network } => self.judge_command(tool, command, network),
             Act::Read { path } => self.restriction(tool, path).unwrap_or(Verdict::Allow(Basis::Automatic)),
-            Act::Write { .. } | Act::Delete { .. } if self.read_only => deny("the task is read-only"),
+            Act::Outside(Tier::Automatic) => self.judge(tool, &Act::Read { path: None }),
+            Act::Write { .. } | Act::Delete { .. } | Act::Outside(_) if self.read_only => deny("the task is read-only"),
+            Act::Outside(tier) => self.restriction(tool, None).unwrap_or_else(|| self.judge_outside(tool, tier)),
             Act::Write { path, undoable } => self.judge_change(tool, path, undoable, Some(Basis::Logged)),
             Act::Delete { path, undoable } => self.judge_change(tool, path, undoable, self.auto.then_some(Basis::Auto)),
+        }
+    }
+
+    /// No sandbox or snapshot contains what an outside tool does, so `auto` does not cover it.
+    fn judge_outside(&self, tool: &str, tier: Tier) -> Verdict {
+        if tier == Tier::Logged {
+            Verdict::Allow(Basis::Logged)
+        } else if self.rules.allow.iter().any(|rule| rule.names(tool) && matches!(*rule.scope, Scope::Everything)) {
+            Verdict::Allow(Basis::Rule)
+        } else {
+            Verdict::Ask { why: "it acts outside the sandbox".into(), always: tool.parse().into_iter().collect() }
         }
     }
 

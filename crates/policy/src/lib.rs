@@ -32,10 +32,32 @@ pub struct Policy {
 /// What a call would do. Paths are relative to the workspace; `undoable` says that a snapshot holds the file.
 #[derive(Clone, Copy, Debug)]
 pub enum Act<'a> {
-    Read { path: Option<&'a str> },
-    Write { path: &'a str, undoable: bool },
-    Delete { path: &'a str, undoable: bool },
-    Command { command: &'a str, network: bool },
+    Read {
+        path: Option<&'a str>,
+    },
+    Write {
+        path: &'a str,
+        undoable: bool,
+    },
+    Delete {
+        path: &'a str,
+        undoable: bool,
+    },
+    Command {
+        command: &'a str,
+        network: bool,
+    },
+    /// A call to another party's tool, at the tier that the user gave it.
+    Outside(Tier),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tier {
+    /// The user vouches that the tool only reads.
+    Automatic,
+    Logged,
+    Confirmed,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use capstan_core::{Command, Effect, Event, Input, Intent, State, Terms, pending};
+use capstan_core::{Command, Effect, Event, Input, Intent, Spent, Stage, State, Terms, Usage, pending};
 
 use crate::world::{Sight, World};
 use crate::{Error, Files, Journal, Observer, Surroundings};
@@ -18,6 +18,8 @@ pub struct Driver {
     observer: Box<dyn Observer>,
     user: String,
     interrupt: Arc<AtomicBool>,
+    /// Until the first drive: whether the journal's system prompt and tools are out of date.
+    reframe: Option<bool>,
 }
 
 impl Driver {
@@ -32,17 +34,11 @@ impl Driver {
         let user = surroundings.user.clone();
         let files = journal.files(&surroundings.home, &surroundings.deny)?;
         let world = World::new(surroundings, journal.id(), journal.state(), files).await?;
-        let before = &journal.state().terms.options;
-        let reframe = (&before.context, before.read_only) != (&terms.options.context, terms.options.read_only);
-        let mut driver = Self { journal, world, observer, user, interrupt };
-        if terms != driver.state().terms {
-            driver.journal.record(Event::Configured { terms })?;
+        let reframe = Some(frames_differently(&journal.state().terms, &terms));
+        if terms != journal.state().terms {
+            journal.record(Event::Configured { terms })?;
         }
-        let sight = Sight::of(&driver.journal);
-        for event in driver.world.frame(sight, reframe) {
-            driver.journal.record(event)?;
-        }
-        Ok(driver)
+        Ok(Self { journal, world, observer, user, interrupt, reframe })
     }
 
     pub fn id(&self) -> &str {
@@ -58,9 +54,33 @@ impl Driver {
     }
 
     /// Takes a person's command; [`Self::drive`] then acts on it.
-    pub fn obey(&mut self, command: Command) -> Result<(), Error> {
+    pub async fn obey(&mut self, command: Command) -> Result<(), Error> {
         self.catch_up()?;
         self.journal.obey(&self.user, command)
+    }
+
+    /// Queues an MCP client's call in a relay. [`Self::drive`] takes it through the gate.
+    pub async fn relay(&mut self, tool: String, arguments: String) -> Result<(), Error> {
+        self.frame().await?;
+        if self.state().end.is_some() {
+            self.obey(Command::Resume).await?;
+        }
+        let spent = Spent { model: self.state().terms.model.clone(), stage: Stage::Execute, usage: Usage::default() };
+        self.journal.feed(Input::Replied { text: String::new(), calls: vec![(tool, arguments)], replay: None, spent })
+    }
+
+    /// Ends a relay whose client has gone.
+    pub async fn end_relay(&mut self) -> Result<(), Error> {
+        if self.state().open_calls().next().is_some() {
+            self.interrupt.store(true, Ordering::Relaxed);
+        } else if self.state().end.is_none() {
+            self.journal.feed(Input::RelayEnded)?;
+        }
+        self.drive().await
+    }
+
+    pub fn client(&self) -> &capstan_mcp::Client {
+        self.world.client()
     }
 
     pub fn warn(&mut self, text: String) -> Result<(), Error> {
@@ -74,6 +94,7 @@ impl Driver {
 
     /// Runs the task until it pauses or ends. An error means that the journal could not be written.
     pub async fn drive(&mut self) -> Result<(), Error> {
+        self.frame().await?;
         self.journal.write()?;
         self.observer.begin(self.journal.state());
         loop {
@@ -83,6 +104,7 @@ impl Driver {
             };
             if reaches_outside(&intent) {
                 self.journal.commit(&mut *self.observer)?;
+                self.journal.writer.beat();
             }
             let intent = pending(self.journal.state()).unwrap_or(Intent::Open);
             let inputs = tokio::select! {
@@ -96,9 +118,18 @@ impl Driver {
     }
 
     /// Returns once nothing that the task started is running.
-    pub async fn close(self) -> (Journal, Option<Files>) {
-        self.world.stop_commands().await;
+    pub async fn close(mut self) -> (Journal, Option<Files>) {
+        // If this fails, whoever next takes the task up finds those changes.
+        if let Ok(Some(captured)) = self.world.stop_commands().await {
+            let _ = self.journal.feed(captured).and_then(|()| self.journal.commit(&mut *self.observer));
+        }
         (self.journal, self.world.files)
+    }
+
+    async fn frame(&mut self) -> Result<(), Error> {
+        let Some(again) = self.reframe.take() else { return Ok(()) };
+        let events = self.world.frame(Sight::of(&self.journal), &self.journal.past().history.request, again).await;
+        events.into_iter().try_for_each(|event| self.journal.record(event))
     }
 
     async fn read_inbox(&mut self) -> Result<(), Error> {
@@ -108,9 +139,10 @@ impl Driver {
             self.journal.letters()?.into_iter().map(|(number, letter)| (Some(number), letter.user, letter.command));
         for (number, user, command) in letters.chain(own) {
             if command == Command::Cancel {
-                self.world.stop_commands().await;
+                let captured = self.world.stop_commands().await?;
+                captured.into_iter().try_for_each(|captured| self.journal.feed(captured))?;
             }
-            if self.state().end.is_some() {
+            if command == Command::Cancel || self.state().end.is_some() {
                 self.catch_up()?;
             }
             match self.journal.obey(&user, command) {
@@ -124,10 +156,23 @@ impl Driver {
 
     /// A person may have edited the workspace while the task waited for them.
     fn catch_up(&mut self) -> Result<(), Error> {
-        let Some(files) = &mut self.world.files else { return Ok(()) };
-        let captured = files.catch_up(self.journal.state())?;
+        let state = self.journal.state();
+        let captured = match &mut self.world.files {
+            None => return Ok(()),
+            // Just after a crash the journal has caught up already, and knows better when the call stopped.
+            Some(_) if state.started_call().is_some() && self.reframe.is_some() => return Ok(()),
+            Some(files) if state.started_call().is_some() => files.catch_up(state, SystemTime::now())?,
+            Some(_) => self.world.capture_meanwhile()?,
+        };
         self.journal.feed(captured)
     }
+}
+
+fn frames_differently(before: &Terms, after: &Terms) -> bool {
+    let (old, new) = (&before.options, &after.options);
+    (&old.context, old.read_only, &old.mcp_configs, &old.enabled)
+        != (&new.context, new.read_only, &new.mcp_configs, &new.enabled)
+        || after.window < before.window
 }
 
 /// Commit, then act. What only reads rides with the next commit, so a read step costs one.

@@ -1,6 +1,7 @@
 //! A task's workspace, in the core's words.
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use capstan_core::{CallId, Capture, Effect, Input, State, Tree};
 use capstan_text::DenyList;
@@ -46,10 +47,31 @@ impl Files {
         Ok(Tree(self.workspace.capture(by)?.0))
     }
 
-    /// Finds what happened while no process ran the task.
-    pub(crate) fn catch_up(&mut self, state: &State) -> Result<Input, Error> {
-        let call = state.unsettled_call();
-        Ok(Input::Captured { tree: self.capture(if call.is_some() { By::Task } else { By::Others })?, call })
+    /// Finds what has happened since the journal's last tree. A call that was interrupted could act until `stopped`;
+    /// any later change is a person's.
+    pub(crate) fn catch_up(&mut self, state: &State, stopped: SystemTime) -> Result<Input, Error> {
+        let (tree, call) = match state.started_call() {
+            None => (self.capture(By::Others)?, None),
+            Some((_, Effect::Check, _)) => (self.without_litter(state, stopped)?, None),
+            Some((call, effect, _)) => {
+                let only = if let Effect::Change(change) = effect { Some(change.path.as_str()) } else { None };
+                (Tree(self.workspace.capture_interrupted(only, stopped)?.0), Some(call))
+            }
+        };
+        Ok(Input::Captured { tree, call })
+    }
+
+    /// What an interrupted check left in a worktree is taken back, unless a person has worked there since.
+    fn without_litter(&mut self, state: &State, stopped: SystemTime) -> Result<Tree, Error> {
+        let tree = self.capture(By::Others)?;
+        let edited_since = |path: &String| {
+            let modified = state.setup.workspace.join(path).symlink_metadata().and_then(|metadata| metadata.modified());
+            modified.is_ok_and(|modified| modified > stopped)
+        };
+        if state.setup.in_place || tree == state.tree || self.between(&state.tree, &tree)?.iter().any(edited_since) {
+            return Ok(tree);
+        }
+        Ok(self.restore(&tree, &state.tree)?.tree)
     }
 
     /// What became of a call that started on `before` and was interrupted; the workspace now holds `tree`.

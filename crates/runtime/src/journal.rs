@@ -3,7 +3,7 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use capstan_core::history::History;
-use capstan_core::{Attachment, Command, Conversation, Event, Input, Setup, State, Terms, handle};
+use capstan_core::{Command, Conversation, Event, Input, Setup, State, Terms, handle};
 use capstan_store::{Batch, Record, Store, Writer};
 use capstan_text::Redactor;
 use serde::{Deserialize, Serialize};
@@ -49,13 +49,12 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Starts a task. `describe` gets its id. Nothing is on disk until the first commit.
+    /// Starts a task. `describe` gets its id. Nothing is on disk until it is first driven.
     pub fn create(
         store: Store,
         redactor: Redactor,
         user: &str,
         describe: impl FnOnce(&str) -> (Setup, Terms),
-        request: (String, Vec<Attachment>),
     ) -> Result<Self, Error> {
         let letter = || char::from(ID_LETTERS[fastrand::usize(..ID_LETTERS.len())]);
         let writer = store.create(|| std::iter::repeat_with(letter).take(5).collect())?;
@@ -66,16 +65,23 @@ impl Journal {
             Self::new(writer, Past { state, history: History::default() }, Conversation::default(), redactor);
         journal.keep(started)?;
         journal.running = true;
-        journal.obey(user, Command::Say { text: request.0, images: request.1 })?;
         Ok(journal)
     }
 
     /// Becomes the writer of a task, unless another process is.
     pub fn take(store: Store, redactor: Redactor, task: &str) -> Result<Self, Error> {
         let writer = store.take(task)?;
+        let letters = writer.inbox()?;
         let mut conversation = Conversation::default();
         let past = Past::read_with(writer.store(), task, |event| conversation.apply(event))?;
-        Ok(Self::new(writer, past, conversation, redactor))
+        let mut journal = Self::new(writer, past, conversation, redactor);
+        // A cancel that is still in the inbox was meant for a writer that has stopped.
+        for letter in letters {
+            if serde_json::from_str::<Letter>(&letter.body)?.command == Command::Cancel {
+                journal.answered(letter.number);
+            }
+        }
+        Ok(journal)
     }
 
     fn new(writer: Writer, past: Past, conversation: Conversation, redactor: Redactor) -> Self {
@@ -128,7 +134,10 @@ impl Journal {
 
     fn keep(&mut self, event: Event) -> Result<(), Error> {
         let (event, body) = redacted(&self.redactor, event)?;
-        self.conversation.apply(&event);
+        // Nothing compacts a relay's conversation, and nothing reads it.
+        if !self.past.state.setup.relay || matches!(event, Event::Framed { .. }) {
+            self.conversation.apply(&event);
+        }
         self.past.history.apply(&event);
         self.batch.records.push(Record { time: now(), body });
         self.unshown.push(event);

@@ -1,6 +1,7 @@
 //! What a person does with a task's work. None of it needs a model or a sandbox.
 
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use capstan_core::{Command, Event, Input, Intent, Refusal, pending};
 use capstan_text::DenyList;
@@ -8,6 +9,9 @@ use capstan_workspace::{Discarded, Workspace};
 
 use crate::files::{named, place};
 use crate::{Error, Files, Journal};
+
+/// How long a command may outlive the last heartbeat of its killed process.
+const BEAT_MARGIN: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Default)]
 pub struct Merge {
@@ -28,7 +32,8 @@ impl Journal {
             let restored = files.restore(&self.state().tree, to).map_err(|error| error.to_string());
             self.feed(Input::Restored(restored))?;
         }
-        self.feed(files.catch_up(self.state())?)?;
+        let stopped = self.writer.last_beat().unwrap_or_else(SystemTime::now) + BEAT_MARGIN;
+        self.feed(files.catch_up(self.state(), stopped)?)?;
         self.commit(&mut ())?;
         Ok(Some(files))
     }
@@ -41,13 +46,17 @@ impl Journal {
     pub fn cancel(&mut self, home: &Path, deny: &DenyList, user: &str) -> Result<(), Error> {
         let files = self.live_files(home, deny)?;
         self.obey(user, Command::Cancel)?;
-        if let (Some(files), Some(Intent::Examine { call, effect, tree })) = (files, pending(self.state())) {
-            let examined = files.examine(self.state(), call.id, effect, tree, self.state().tree.clone())?;
-            self.feed(examined)?;
-        }
-        let cancels = self.letters()?.into_iter().filter(|(_, letter)| letter.command == Command::Cancel);
-        cancels.for_each(|(number, _)| self.answered(number));
+        files.map_or(Ok(()), |files| self.settle(&files))?;
         self.commit(&mut ())
+    }
+
+    /// Gives an interrupted call its result while the workspace still shows what it did.
+    fn settle(&mut self, files: &Files) -> Result<(), Error> {
+        let state = self.state();
+        let Some((call, effect, before)) = state.started_call().filter(|(_, effect, _)| !effect.is_repeatable()) else {
+            return Ok(());
+        };
+        self.feed(files.examine(state, call, effect, before, state.tree.clone())?)
     }
 }
 
@@ -78,6 +87,7 @@ pub fn undo(
 ) -> Result<(usize, Vec<String>), Error> {
     let task = journal.id().to_owned();
     let mut files = journal.live_files(home, deny)?.ok_or_else(|| Error::NothingToUndo(task.clone()))?;
+    journal.settle(&files)?;
     let history = &journal.past().history;
     let number = to.or(history.before_last_change()).ok_or_else(|| Error::NothingToUndo(task.clone()))?;
     let tree = history.snapshots.get(number).ok_or(Error::NoSuchSnapshot { task, number })?.tree.clone();

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use capstan_checks::Project;
 use capstan_core::{Conversation, Event, Input, Intent, State};
+use capstan_index::Index;
 use capstan_mcp::Client;
 use capstan_model::Model;
 use capstan_text::{DenyList, Redactor};
@@ -30,20 +31,35 @@ pub struct Surroundings {
     pub deny: DenyList,
     pub models: Models,
     pub servers: Box<dyn Servers>,
+    pub index: Index,
     /// The skills, as the system prompt lists them.
     pub skills: String,
     pub check_timeout: Duration,
 }
 
+/// A relay has none.
+#[derive(Default)]
 pub struct Models {
-    pub main: Model,
+    pub main: Option<Model>,
     pub fallback: Option<Model>,
     pub cheap: Option<Model>,
 }
 
+impl Models {
+    pub fn all(&self) -> impl Iterator<Item = &Model> {
+        [&self.main, &self.fallback, &self.cheap].into_iter().flatten()
+    }
+}
+
 pub trait Servers: Send + Sync {
     /// Connects to servers that work in `workspace` and keep their own files in `scratch`. Neither need exist yet.
-    fn connect(&self, workspace: &Path, scratch: &Path) -> BoxFuture<'_, Result<Tools, capstan_mcp::Error>>;
+    /// Without `outside`, only to the built-in ones.
+    fn connect(
+        &self,
+        workspace: &Path,
+        scratch: &Path,
+        outside: bool,
+    ) -> BoxFuture<'_, Result<Tools, capstan_mcp::Error>>;
 }
 
 pub struct Tools {
@@ -77,15 +93,30 @@ pub(crate) struct World {
     wire: Option<asking::Wire>,
     /// Folders whose instructions have been looked for.
     reached: BTreeSet<String>,
-    /// A background command may change files at any time, so changes between calls count as the task's.
-    background: bool,
+    background: calling::Background,
+    /// The model has refused a request with a tool's images in it.
+    sees_no_images: bool,
 }
 
 impl World {
     pub async fn new(around: Surroundings, task: &str, state: &State, files: Option<Files>) -> Result<Self, Error> {
         let place = files::place(&around.home, task, state, &around.deny);
-        let tools = around.servers.connect(&place.folder(), &place.scratch().join("sandbox")).await?;
-        Ok(Self { around, place, tools, files, opening: None, wire: None, reached: BTreeSet::new(), background: false })
+        let tools = around.servers.connect(&place.folder(), &place.scratch().join("sandbox"), true).await?;
+        Ok(Self {
+            around,
+            place,
+            tools,
+            files,
+            opening: None,
+            wire: None,
+            reached: BTreeSet::new(),
+            background: Default::default(),
+            sees_no_images: false,
+        })
+    }
+
+    pub fn client(&self) -> &Client {
+        &self.tools.client
     }
 
     /// Work that must be recorded even though the task has ended.
@@ -93,8 +124,12 @@ impl World {
         self.opening.as_ref().map(|_| Intent::Open)
     }
 
-    pub async fn stop_commands(&self) {
+    /// Returns what background commands changed before they stopped.
+    pub async fn stop_commands(&mut self) -> Result<Option<Input>, Error> {
         (self.tools.stop)().await;
+        let last = self.background.running().map(|_| self.capture_meanwhile()).transpose();
+        self.background = Default::default();
+        last
     }
 
     pub async fn carry_out(
@@ -108,10 +143,10 @@ impl World {
             Intent::Open => self.open(state).await,
             Intent::Retrieve { query, max_tokens, first } => {
                 if self.files.is_some() {
-                    return self.retrieve(sight, query, max_tokens, first);
+                    return self.retrieve(sight, query, max_tokens, first).await;
                 }
                 self.start_opening(state);
-                let retrieved = self.retrieve(sight, query, max_tokens, first)?;
+                let retrieved = self.retrieve(sight, query, max_tokens, first).await?;
                 let opened = tokio::time::timeout(WORKSPACE_HEAD_START, self.open(state)).await;
                 Ok([opened.unwrap_or(Ok(Vec::new()))?, retrieved].concat())
             }
@@ -121,9 +156,7 @@ impl World {
             Intent::Perform(jobs) => self.perform(sight, &jobs).await,
             Intent::Check { call, check, on_start } => self.check(state, call, check, on_start).await,
             Intent::Examine { call, effect, tree } => {
-                let files = self.workspace()?;
-                let now = files.capture(By::Task)?;
-                Ok(vec![files.examine(state, call.id, effect, tree, now)?])
+                Ok(vec![self.workspace()?.examine(state, call.id, effect, tree, state.tree.clone())?])
             }
             Intent::Inspect { last_step, always } => self.inspect(state, last_step, always),
             Intent::Restore(to) => {
@@ -157,8 +190,9 @@ impl World {
         self.files.as_mut().ok_or_else(|| Error::NoStart(self.place.task.clone()))
     }
 
-    /// Who changed the files if they differ between two of our calls.
-    fn meanwhile(&self) -> By {
-        if self.background { By::Task } else { By::Others }
+    /// What has changed since our last call: a person's doing, unless a background command is running.
+    pub fn capture_meanwhile(&mut self) -> Result<Input, Error> {
+        let call = self.background.running();
+        Ok(Input::Captured { tree: self.workspace()?.capture(call.map_or(By::Others, |_| By::Task))?, call })
     }
 }

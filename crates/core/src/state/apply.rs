@@ -2,14 +2,18 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use super::{Attempt, OpenCall, Phase, Progress, Restoring, Seen, State};
+use super::{Attempt, OpenCall, Phase, Progress, Restoring, State};
+use crate::room::IMAGE;
 use crate::verify::Verification;
 use crate::{
-    Access, Call, CallId, CallResult, Choice, Effect, Event, Failure, Finding, Note, Outcome, Question, Run, Tool,
-    prompt,
+    Access, Call, CallId, CallResult, Choice, Effect, Event, Failure, Finding, Note, Outcome, Question, Run, Tier,
+    Tool, claim, prompt,
 };
 
 const RECENT_CALLS: usize = 256;
+/// Reading again what a compaction removed is no loop, but the last few calls still show one.
+const CALLS_KEPT_BY_COMPACTION: usize = 8;
+const MOST_NOTICES: usize = 20;
 const LONGEST_QUERY: usize = 16_384;
 
 impl State {
@@ -35,10 +39,17 @@ impl State {
             }
             Event::Replied { text, calls, .. } => {
                 self.replied = true;
-                calls.iter().for_each(|call| self.queue(call, None));
+                self.claimed_a_pass |= claim::says_tests_pass(text);
+                self.seen.replied();
+                calls.iter().for_each(|call| self.queue(&call.resolved(), None));
                 if calls.is_empty() {
                     self.answer = text.clone();
                     self.phase = Phase::Concluded;
+                }
+            }
+            Event::Missed { text } => {
+                if !self.missed.contains(text) && self.missed.len() < MOST_NOTICES {
+                    self.missed.push(text.clone());
                 }
             }
             Event::Noted { note, .. } => self.noted(*note),
@@ -97,9 +108,9 @@ impl State {
                 }
             }
             Event::NotRestored { .. } => self.restoring = None,
-            Event::Compacted { .. } => {
-                self.seen = Seen::default();
-                self.attempt.recent.clear();
+            Event::Compacted { compaction } => {
+                self.seen.compacted(compaction.cut.keeps_latest_output());
+                self.attempt.recent.drain(..self.attempt.recent.len().saturating_sub(CALLS_KEPT_BY_COMPACTION));
             }
             Event::Cancelling { .. } => {
                 self.resumed();
@@ -109,6 +120,7 @@ impl State {
                 if end.outcome.is_success() {
                     self.step = self.plan.len();
                 }
+                self.unknown_write.take_if(|_| end.reason == Some(crate::Reason::Question));
                 self.cancelling = false;
                 self.end = Some(end.clone());
             }
@@ -125,13 +137,16 @@ impl State {
     fn resumed(&mut self) {
         for open in &mut self.calls {
             match &mut open.progress {
-                Progress::Started { interrupted, .. } => *interrupted = true,
-                // The terms or the file may have changed since, so it is judged anew.
-                Progress::Asked(Question::Approval { .. }) => open.progress = Progress::New,
+                Progress::Started { effect, interrupted } if !effect.is_repeatable() => *interrupted = true,
+                // The terms, the tool or the file may have changed since, so it is judged anew.
+                Progress::Started { .. } | Progress::Asked(Question::Approval { .. }) => open.progress = Progress::New,
                 _ => {}
             }
         }
         let Some(end) = self.end.take() else { return };
+        if end.outcome.is_success() {
+            self.missed.clear();
+        }
         if end.outcome == Outcome::Failed {
             (self.attempt.rounds, self.attempt.failed, self.attempt.rolled_back) = (0, None, false);
         }
@@ -155,7 +170,7 @@ impl State {
                 open.progress = Progress::Answered(CallResult::ok(prompt::ANSWER_FOLLOWS));
             }
         }
-        self.attempt = Attempt::from(&self.tree);
+        (self.attempt, self.claimed_a_pass) = (Attempt::from(&self.tree), false);
         self.retrieve(text);
     }
 
@@ -199,9 +214,11 @@ impl State {
             return;
         }
         self.room.add(&result.text);
+        self.room.context += IMAGE * result.images.len();
         if let Some(Finding::Read(span)) = &result.finding {
             self.seen.read(span);
         }
+        let mut answer = "";
         match &open.progress {
             Progress::Started { effect: Effect::Change(change), .. } if result.failure.is_none() => {
                 self.seen.changed(change);
@@ -212,22 +229,32 @@ impl State {
                 }
                 // What it installed is in no tree, yet may change what the same commands do.
                 if *network && result.finding == Some(Finding::Exit(0)) {
-                    let own = fingerprint(&open);
+                    let own = fingerprint(&open, "");
                     self.attempt.recent.retain(|other| *other == own);
-                    self.verification = None;
                 }
+            }
+            Progress::Started { effect: Effect::Outside { tier, .. }, .. } => {
+                if *tier != Tier::Automatic && result.failure == Some(Failure::UnknownOutcome) {
+                    self.unknown_write = Some(open.call.headline());
+                }
+                // The tree says nothing of another system, so only the same answer again makes a loop.
+                answer = &result.text;
             }
             _ => {}
         }
-        self.count(&open);
+        // A repair may lie outside the tree: a build, an install, a server.
+        if matches!(&open.progress, Progress::Started { effect, .. } if *effect != Effect::Read) {
+            self.verification = None;
+        }
+        self.count(&open, answer);
     }
 
-    fn count(&mut self, open: &OpenCall) {
+    fn count(&mut self, open: &OpenCall, answer: &str) {
         self.attempt.calls += 1;
         if self.access(&open.call.name) == Some(Access::Poll) {
             return;
         }
-        let (own, attempt) = (fingerprint(open), &mut self.attempt);
+        let (own, attempt) = (fingerprint(open, answer), &mut self.attempt);
         if attempt.recent.len() == RECENT_CALLS {
             attempt.recent.pop_front();
         }
@@ -236,8 +263,13 @@ impl State {
     }
 }
 
-fn fingerprint(open: &OpenCall) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one((&open.call.name, open.call.canonical(), &open.tree))
+fn fingerprint(open: &OpenCall, answer: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((
+        &open.call.name,
+        open.call.canonical(),
+        &open.tree,
+        answer,
+    ))
 }
 
 fn definition(tool: &Tool) -> (String, (Access, String)) {

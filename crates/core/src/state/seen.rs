@@ -5,7 +5,11 @@ use std::collections::BTreeMap;
 use crate::{FileChange, Span};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Seen(BTreeMap<String, Version>);
+pub(crate) struct Seen {
+    files: BTreeMap<String, Version>,
+    /// The files that the calls of the last reply read or changed.
+    latest: Vec<String>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 struct Version {
@@ -24,9 +28,18 @@ impl Version {
 }
 
 impl Seen {
+    pub fn replied(&mut self) {
+        self.latest.clear();
+    }
+
+    pub fn compacted(&mut self, keeps_latest: bool) {
+        self.files.retain(|path, _| keeps_latest && self.latest.contains(path));
+    }
+
     pub fn read(&mut self, span: &Span) {
+        self.latest.push(span.path.clone());
         let fresh = || Version { digest: span.digest.clone(), ranges: Vec::new(), total: span.total };
-        let version = self.0.entry(span.path.clone()).or_insert_with(fresh);
+        let version = self.files.entry(span.path.clone()).or_insert_with(fresh);
         if version.digest != span.digest {
             *version = fresh();
         }
@@ -37,11 +50,12 @@ impl Seen {
 
     /// The model knows a file that it wrote, or edited while it knew it whole.
     pub fn changed(&mut self, change: &FileChange) {
+        self.latest.push(change.path.clone());
         let known = change.whole || change.before.as_ref().is_some_and(|before| self.whole(&change.path, before));
         match change.after.clone().filter(|_| known) {
             // No ranges: the text is known, but has not been shown as it stands.
-            Some(digest) => self.0.insert(change.path.clone(), Version { digest, ranges: Vec::new(), total: 0 }),
-            None => self.0.remove(&change.path),
+            Some(digest) => self.files.insert(change.path.clone(), Version { digest, ranges: Vec::new(), total: 0 }),
+            None => self.files.remove(&change.path),
         };
     }
 
@@ -54,11 +68,11 @@ impl Seen {
     }
 
     pub fn another_version(&self, path: &str, digest: &str) -> bool {
-        self.0.get(path).is_some_and(|version| version.digest != digest)
+        self.files.get(path).is_some_and(|version| version.digest != digest)
     }
 
     fn version(&self, path: &str, digest: &str) -> Option<&Version> {
-        self.0.get(path).filter(|version| version.digest == digest)
+        self.files.get(path).filter(|version| version.digest == digest)
     }
 }
 

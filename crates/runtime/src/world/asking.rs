@@ -12,6 +12,7 @@ pub(super) struct Wire {
     conversation: model::Conversation,
     revision: u64,
     messages: usize,
+    has_tool_images: bool,
 }
 
 impl Wire {
@@ -22,12 +23,25 @@ impl Wire {
             schema: tool.schema.clone(),
         };
         let tools: Vec<_> = view.tools.iter().map(definition).collect();
-        Self { conversation: model.conversation(&view.system, &tools), revision: view.revision(), messages: 0 }
+        Self {
+            conversation: model.conversation(&view.system, &tools),
+            revision: view.revision(),
+            messages: 0,
+            has_tool_images: false,
+        }
     }
 
-    fn extend(&mut self, view: &Conversation) {
+    fn extend(&mut self, view: &Conversation, with_tool_images: bool) {
         for message in &view.messages()[self.messages..] {
             converted(message).iter().for_each(|message| self.conversation.push(message));
+            // Few providers take an image as a call's result, but all take one from the user.
+            if let (Message::Exchange { calls, .. }, true) = (message, with_tool_images) {
+                let images: Vec<_> = calls.iter().flat_map(|(_, answer)| &answer.images).map(image).collect();
+                if !images.is_empty() {
+                    self.conversation.push(&model::Message::User { text: prompt::IMAGES_FOLLOW.into(), images });
+                    self.has_tool_images = true;
+                }
+            }
         }
         self.messages = view.messages().len();
     }
@@ -36,10 +50,6 @@ impl Wire {
 fn converted(message: &Message) -> Vec<model::Message> {
     match message {
         Message::Pinned { text, images } => {
-            let image = |image: &capstan_core::Attachment| model::Image {
-                media_type: image.media_type.clone(),
-                base64: image.base64.clone(),
-            };
             vec![model::Message::User { text: text.clone(), images: images.iter().map(image).collect() }]
         }
         Message::Note(text) | Message::Retrieved(text) => vec![user(text)],
@@ -55,6 +65,10 @@ fn converted(message: &Message) -> Vec<model::Message> {
             [reply].into_iter().chain(results).collect()
         }
     }
+}
+
+fn image(image: &capstan_core::Attachment) -> model::Image {
+    model::Image { media_type: image.media_type.clone(), base64: image.base64.clone() }
 }
 
 fn user(text: &str) -> model::Message {
@@ -75,7 +89,10 @@ fn warned(text: String) -> Input {
 
 impl World {
     pub(super) async fn ask(&mut self, sight: Sight<'_>, max_output: usize, observer: &mut dyn Observer) -> Vec<Input> {
-        let (model, view, stage) = (self.around.models.main.clone(), sight.conversation, sight.state.stage());
+        let Some(model) = self.around.models.main.clone() else {
+            return vec![Input::Broke { account: "This task has no model.".into() }];
+        };
+        let (view, stage) = (sight.conversation, sight.state.stage());
         let mut inputs = Vec::new();
         let first = self.wire.is_none();
         self.wire.take_if(|wire| wire.revision != view.revision());
@@ -84,7 +101,7 @@ impl World {
             let set_aside = wire.conversation.set_aside().iter();
             inputs.extend(set_aside.map(|(tool, why)| warned(format!("{} cannot use {tool}: {why}", model.name()))));
         }
-        wire.extend(view);
+        wire.extend(view, !self.sees_no_images);
         match model.ask(&wire.conversation, max_output, &mut |progress| observer.progress(progress)).await {
             Ok(reply) => inputs.push(Input::Replied {
                 text: reply.text,
@@ -104,12 +121,16 @@ impl World {
         if let Failure::TooLong { window, .. } = failure {
             return vec![Input::TooLong { window }];
         }
+        if matches!(failure, Failure::Refused { .. }) && self.wire.as_ref().is_some_and(|wire| wire.has_tool_images) {
+            (self.sees_no_images, self.wire) = (true, None);
+            return vec![warned(format!("Asking again without the images that tools returned: {failure}"))];
+        }
         let Some(fallback) = self.around.models.fallback.take() else {
             return vec![Input::Broke { account: failure.to_string() }];
         };
         let terms = Terms { model: fallback.name().into(), window: fallback.window(), ..terms.clone() };
         let notice = warned(format!("Going on with the fallback model {}: {failure}", fallback.name()));
-        (self.around.models.main, self.wire) = (fallback, None);
+        (self.around.models.main, self.wire) = (Some(fallback), None);
         vec![notice, Input::Record(Event::Configured { terms })]
     }
 

@@ -1,19 +1,22 @@
 //! What the model is told without asking: the frame, standing instructions and retrieved code.
 
 use capstan_core::prompt::{self, Background};
-use capstan_core::{Access, Event, Input, Span, Tool, own_tools};
+use capstan_core::{Access, Event, Input, Span, Stage, Tool, own_tools};
 use capstan_guidance::{Instructions, instructions_in};
 use capstan_index::{Retrieval, Snippet};
+use capstan_text::tokens;
 
 use super::{Sight, World};
 use crate::Error;
 
-/// What the headings around the snippets and the map of the repository may take.
-const WRAPPING_TOKENS: usize = 400;
+/// What our tags around the snippets may take.
+const WRAPPING_TOKENS: usize = 150;
+const RERANKED: usize = 12;
+const PREVIEW_TOKENS: usize = 200;
 
 impl World {
     /// The system prompt and the tools, unless the journal has them already.
-    pub fn frame(&mut self, sight: Sight<'_>, again: bool) -> Vec<Event> {
+    pub async fn frame(&mut self, sight: Sight<'_>, _request: &str, again: bool) -> Vec<Event> {
         let tools: Vec<Tool> = self.tools.client.tools().map(definition).chain(own_tools()).collect();
         if !again && tools == sight.conversation.tools {
             return Vec::new();
@@ -32,20 +35,26 @@ impl World {
             context: options.context.as_deref(),
         });
         events.push(Event::Framed { system, tools });
-        events.extend(self.reach(sight, &format!("{}/", setup.folder)));
+        events.extend(self.reach(sight, [format!("{}/", setup.folder).as_str()]));
         events
     }
 
-    /// The instructions of the folders above `path` that the task comes to for the first time.
-    pub(super) fn reach(&mut self, sight: Sight<'_>, path: &str) -> Vec<Event> {
-        let mut events = Vec::new();
-        for folder in path.match_indices('/').map(|(at, _)| &path[..at]) {
+    /// The instructions of the folders above `paths` that the task comes to for the first time.
+    pub(super) fn reach<'a>(&mut self, sight: Sight<'_>, paths: impl IntoIterator<Item = &'a str>) -> Vec<Event> {
+        let (mut events, mut added) = (Vec::new(), 0);
+        for folder in paths.into_iter().flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at])) {
             if folder.is_empty() || !self.reached.insert(folder.into()) {
                 continue;
             }
             match self.instructions(sight, folder) {
                 Ok(Some(Instructions { path, text })) if !sight.conversation.has_instructions(&path) => {
-                    events.push(Event::Instructed { text: prompt::instructions(&path, &text), path });
+                    let text = prompt::instructions(&path, &text);
+                    // No compaction removes them, so together they get a fixed share of the window.
+                    let room =
+                        (sight.state.window() / 6).saturating_sub(sight.conversation.instruction_tokens() + added);
+                    let text = if tokens::estimate(&text) > room { prompt::instructions_left_out(&path) } else { text };
+                    added += tokens::estimate(&text);
+                    events.push(Event::Instructed { text, path });
                 }
                 Ok(_) => {}
                 Err(warning) => events.push(warning),
@@ -62,33 +71,58 @@ impl World {
             .map_err(|error| Event::Warned { text: format!("The model does not get these instructions: {error}") })
     }
 
-    pub(super) fn retrieve(
+    pub(super) async fn retrieve(
         &mut self,
         sight: Sight<'_>,
         query: &str,
         max_tokens: usize,
         first: bool,
     ) -> Result<Vec<Input>, Error> {
-        let root = if self.files.is_some() { &sight.state.setup.workspace } else { &self.place.checkout };
-        let shown = |snippet: &Snippet| sight.state.has_shown(&span(snippet));
-        let room = max_tokens.saturating_sub(WRAPPING_TOKENS);
-        let Retrieval { snippets, map } = match capstan_index::retrieve(root, &self.around.deny, query, room, &shown) {
-            Ok(retrieval) => retrieval,
-            Err(error) => {
-                let warning = Event::Warned { text: format!("No code was retrieved: {error}") };
-                return Ok([warning, Event::Retrieved { text: String::new(), spans: Vec::new() }]
-                    .map(Input::Record)
-                    .into());
-            }
-        };
+        let query = sight.redactor.redact(query);
+        let (found, mut inputs) = self.find_code(sight, &query, max_tokens.saturating_sub(WRAPPING_TOKENS)).await;
+        let Retrieval { snippets, map } = found.unwrap_or_else(|error| {
+            inputs.push(Input::Record(Event::Warned { text: format!("No code was retrieved: {error}") }));
+            Retrieval { snippets: Vec::new(), map: String::new() }
+        });
         let spans: Vec<Span> = snippets.iter().map(span).collect();
         let texts = snippets.iter().map(|snippet| snippet.text.as_str());
         let text = prompt::retrieved(if first { &map } else { "" }, spans.iter().zip(texts));
-        let mut events: Vec<Event> = spans.iter().flat_map(|span| self.reach(sight, &span.path)).collect();
+        let mut events = self.reach(sight, spans.iter().map(|span| span.path.as_str()));
         // The model has not seen lines from which a secret is taken.
         let intact = snippets.iter().filter(|snippet| sight.redactor.redact(&snippet.text) == snippet.text);
         events.push(Event::Retrieved { text, spans: intact.map(span).collect() });
-        Ok(events.into_iter().map(Input::Record).collect())
+        inputs.extend(events.into_iter().map(Input::Record));
+        Ok(inputs)
+    }
+
+    /// With the inputs that record what reranking cost.
+    async fn find_code(
+        &mut self,
+        sight: Sight<'_>,
+        query: &str,
+        room: usize,
+    ) -> (Result<Retrieval, capstan_index::Error>, Vec<Input>) {
+        let root = if self.files.is_some() { &sight.state.setup.workspace } else { &sight.state.setup.checkout };
+        let shown = |snippet: &Snippet| sight.state.has_shown(&span(snippet));
+        if self.around.models.cheap.is_none() {
+            return (self.around.index.retrieve(root, query, room, &shown), Vec::new());
+        }
+        let mut candidates = match self.around.index.candidates(root, query, RERANKED) {
+            Ok(candidates) => candidates,
+            Err(error) => return (Err(error), Vec::new()),
+        };
+        let (previews, mut inputs) = (candidates.previews(PREVIEW_TOKENS), Vec::new());
+        // So few are all injected anyway.
+        if previews.len() > 5 {
+            let pieces = previews.iter().map(|preview| (preview.path.as_str(), preview.text.as_str()));
+            let question = prompt::rerank(query, pieces);
+            let (answer, cost) = self.ask_cheap(sight, Stage::Retrieve, prompt::RERANK, || question, 256).await;
+            let answer = answer.unwrap_or_default();
+            let numbers = answer.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse::<usize>().ok());
+            candidates.prefer(&numbers.filter_map(|number| number.checked_sub(1)).collect::<Vec<_>>());
+            inputs = cost;
+        }
+        (Ok(candidates.pack(room, &shown)), inputs)
     }
 }
 

@@ -1,6 +1,8 @@
 //! The gate's two trips to a tool: one to learn what a call would do, one to do it.
 
-use capstan_core::{Call, CallResult, Effect, Failure, FileChange, Finding, Input, Job, Preview, Span, State};
+use std::collections::BTreeSet;
+
+use capstan_core::{Call, CallId, CallResult, Effect, Failure, FileChange, Finding, Input, Job, Preview, Span, State};
 use capstan_mcp::meta::{self, Facts, Terms};
 use capstan_mcp::{Client, Reply};
 use capstan_text::count_redaction_marks;
@@ -14,6 +16,20 @@ const READS_AT_ONCE: usize = 16;
 
 pub(super) const HOLDS_A_MARK: &str = "The command holds a redaction mark in place of a secret, so it did not run. \
 Do without the secret, or ask the user to grant it to the sandbox as a variable.";
+
+/// The background commands of this process, as far as their results have told.
+#[derive(Default)]
+pub(super) struct Background {
+    started: Vec<CallId>,
+    ended: BTreeSet<Option<u64>>,
+}
+
+impl Background {
+    /// The call that started the latest one, while any may still be running.
+    pub fn running(&self) -> Option<CallId> {
+        self.started.last().copied().filter(|_| self.started.len() > self.ended.len())
+    }
+}
 
 pub(super) async fn send(client: &Client, call: &Call, terms: &Terms) -> Reply {
     let reply = client.call(&call.name, call.parsed().unwrap_or_default(), terms).await;
@@ -35,13 +51,12 @@ fn result(Reply { text, is_error, facts }: Reply) -> CallResult {
         Some(Facts::Exit { code }) => code.map(Finding::Exit),
         _ => None,
     };
-    CallResult { text, failure, finding }
+    CallResult { failure, finding, ..CallResult::ok(text) }
 }
 
 impl World {
     pub(super) async fn prepare(&mut self, state: &State, call: &Call) -> Result<Vec<Input>, Error> {
-        let by = self.meanwhile();
-        let captured = Input::Captured { tree: self.workspace()?.capture(by)?, call: None };
+        let captured = self.capture_meanwhile()?;
         let terms = Terms { max_tokens: Some(state.result_tokens()), preview: true, expect: None };
         let preview = match send(&self.tools.client, call, &terms).await {
             Reply { is_error: false, facts: Some(Facts::Change { change, diff }), .. } => {
@@ -67,10 +82,25 @@ impl World {
             .map(|job| async move { send(client, job.call, &terms(sight.state, job.effect)).await })
             .collect();
         let replies: Vec<Reply> = stream::iter(sends).buffered(READS_AT_ONCE).collect().await;
-        let mut inputs = Vec::new();
+        let paths = replies.iter().filter_map(|reply| match &reply.facts {
+            Some(Facts::Read { path, .. } | Facts::Change { change: meta::FileChange { path, .. }, .. }) => {
+                Some(path.as_str())
+            }
+            _ => None,
+        });
+        let mut inputs: Vec<Input> = self.reach(sight, paths).into_iter().map(Input::Record).collect();
         for (Job { call, effect }, reply) in jobs.iter().zip(replies) {
-            if **effect != Effect::Read {
-                self.background |= matches!(effect, Effect::Command { background: true, .. });
+            if **effect == Effect::Read {
+                if matches!(reply.facts, Some(Facts::Exit { .. })) {
+                    inputs.push(self.capture_meanwhile()?);
+                    self.background
+                        .ended
+                        .insert(call.parsed().ok().and_then(|arguments| arguments.get("id")?.as_u64()));
+                }
+            } else {
+                if matches!(effect, Effect::Command { background: true, .. }) && !reply.is_error {
+                    self.background.started.push(call.id);
+                }
                 let files = self.workspace()?;
                 let tree = files.capture(By::Task)?;
                 if reply.facts == Some(Facts::Lost) && matches!(effect, Effect::Command { .. }) {
@@ -79,13 +109,6 @@ impl World {
                 }
                 inputs.push(Input::Captured { tree, call: Some(call.id) });
             }
-            let path = match &reply.facts {
-                Some(Facts::Read { path, .. } | Facts::Change { change: meta::FileChange { path, .. }, .. }) => {
-                    path.as_str()
-                }
-                _ => "",
-            };
-            inputs.extend(self.reach(sight, path).into_iter().map(Input::Record));
             let mut result = result(reply);
             // The model does not see lines from which a secret is taken.
             if matches!(result.finding, Some(Finding::Read(_))) && sight.redactor.redact(&result.text) != result.text {

@@ -17,9 +17,9 @@ const WHOLE_OUTPUT: usize = 1 << 28;
 
 impl World {
     pub(super) fn inspect(&mut self, state: &State, last_step: bool, always: bool) -> Result<Vec<Input>, Error> {
-        let by = self.meanwhile();
+        let captured = self.capture_meanwhile()?;
+        let tree = if let Input::Captured { tree, .. } = &captured { tree.clone() } else { state.tree.clone() };
         let files = self.workspace()?;
-        let tree = files.capture(by)?;
         let changes = files.workspace.changes(&named(&tree))?;
         let changes: Vec<_> = (changes.iter())
             .map(|change| checks::Change {
@@ -39,7 +39,7 @@ impl World {
             inspection.checks = project.checks_for(&changes).into_iter().map(ours).collect();
             inspection.concerns = project.concerns(&changes);
         }
-        Ok(vec![Input::Inspected(inspection)])
+        Ok(vec![captured, Input::Inspected(inspection)])
     }
 
     pub(super) async fn check(
@@ -71,7 +71,7 @@ impl World {
         // A copy that a crash left behind may have been changed by its check.
         let _ = std::fs::remove_dir_all(&copy);
         self.workspace()?.workspace.copy_start(&copy)?;
-        let tools = self.around.servers.connect(&copy, &scratch).await?;
+        let tools = self.around.servers.connect(&copy, &scratch, false).await?;
         let result = run(&tools.client, state, call, check).await;
         (tools.stop)().await;
         let _ = std::fs::remove_dir_all(&copy);
@@ -95,14 +95,13 @@ async fn run(client: &Client, state: &State, call: &Call, check: &Check) -> Call
         checks::Status::TimedOut => (Status::TimedOut, Some(Failure::Timeout)),
     };
     let report = Report { status, tests_run: read.tests_run, failures: read.failures, named: read.named };
-    CallResult { text: read.excerpt, failure, finding: Some(Finding::Check(report)) }
+    CallResult { failure, finding: Some(Finding::Check(report)), ..CallResult::ok(read.excerpt) }
 }
 
 fn cannot_start(text: String) -> CallResult {
     CallResult {
-        text,
-        failure: Some(Failure::Unavailable),
         finding: Some(Finding::Check(Report::of(Status::CannotStart))),
+        ..CallResult::failed(Failure::Unavailable, text)
     }
 }
 

@@ -1,0 +1,71 @@
+//! Lays flags over `CAPSTAN_*` variables, and both over what a task remembers.
+
+use std::str::FromStr;
+
+use capstan_core::Options;
+use capstan_model::ToolCalls;
+
+use crate::args::{Flags, ModelFlags};
+use crate::failure::{Failure, Result};
+
+impl Flags {
+    /// `model` is the one that the task has been using.
+    pub fn over(&self, options: Options, model: Option<&str>) -> Result<Options> {
+        let mut options = self.model.over(options, model)?;
+        options.budget = choose("budget", self.budget, options.budget, &mut options.typed)?;
+        for path in &self.mcp_configs {
+            let path = std::path::absolute(path).map_err(Failure::usage)?;
+            options.mcp_configs.extend((!options.mcp_configs.contains(&path)).then_some(path));
+        }
+        for tool in &self.enabled {
+            options.enabled.extend((!options.enabled.contains(tool)).then(|| tool.clone()));
+        }
+        Ok(Options {
+            context: self.context.clone().or(options.context),
+            auto: self.auto || options.auto,
+            read_only: self.read_only || options.read_only,
+            no_sandbox: self.no_sandbox || options.no_sandbox,
+            ..options
+        })
+    }
+}
+
+impl ModelFlags {
+    /// What was remembered about one model or provider never carries over to another.
+    pub fn over(&self, mut options: Options, before: Option<&str>) -> Result<Options> {
+        let typed = &mut options.typed;
+        options.model = choose("model", self.model.clone(), options.model, typed)?;
+        if let Some((before, now)) = before.zip(options.model.as_deref()).filter(|(before, now)| before != now) {
+            options.base_url.take_if(|_| before.split('/').next() != now.split('/').next());
+            (options.tool_calls, options.context_window) = (None, None);
+        }
+        options.base_url = choose("base_url", self.base_url.clone(), options.base_url, typed)?;
+        let tool_calls: Option<ToolCalls> = options.tool_calls.and_then(|mode| mode.parse().ok());
+        options.tool_calls = choose("tool_calls", self.tool_calls, tool_calls, typed)?.map(|mode| mode.to_string());
+        options.context_window = choose("context_window", self.context_window, options.context_window, typed)?;
+        Ok(options)
+    }
+}
+
+/// A flag, now or earlier, beats the variable, which beats an earlier value of itself.
+fn choose<T: FromStr<Err: std::fmt::Display>>(
+    name: &str,
+    flag: Option<T>,
+    remembered: Option<T>,
+    typed: &mut std::collections::BTreeSet<String>,
+) -> Result<Option<T>> {
+    if flag.is_some() {
+        typed.insert(name.into());
+        return Ok(flag);
+    }
+    if remembered.is_some() && typed.contains(name) {
+        return Ok(remembered);
+    }
+    typed.remove(name);
+    let variable = format!("CAPSTAN_{}", name.to_uppercase());
+    let Some(value) = std::env::var(&variable).ok().filter(|value| !value.trim().is_empty()) else {
+        return Ok(remembered);
+    };
+    let invalid = |error| Failure::usage(format!("{variable} is not valid: {error}\n hint: correct it or unset it"));
+    value.trim().parse().map(Some).map_err(invalid)
+}
