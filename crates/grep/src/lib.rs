@@ -1,10 +1,31 @@
 //! Finds the lines that ripgrep would find, less denied paths, reading only the files that an n-gram index allows.
 
+mod build;
+mod content;
+mod grams;
+mod grep;
+mod keeper;
+mod need;
 mod outline;
+mod outside;
+mod rank;
+mod row;
+mod scan;
+mod seal;
+mod segment;
+mod store;
+mod sweep;
+mod threads;
+mod tree;
 mod walk;
 
 use std::path::PathBuf;
 
+pub use build::{Built, Progress};
+pub use grep::{Found, Grep, Search};
+pub use rank::Match;
+pub use scan::{Lines, Visit};
+pub use store::cache_folder;
 pub use walk::{Listing, Scope, list};
 
 #[derive(Debug, thiserror::Error)]

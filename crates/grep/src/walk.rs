@@ -1,13 +1,19 @@
 //! Decides which files are looked at: those that ripgrep would search, less the denied ones.
 
-use std::path::{Path, PathBuf};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use capstan_text::DenyList;
+use capstan_workspace::Rel;
 use ignore::overrides::{Override, OverrideBuilder};
-use ignore::{DirEntry, WalkBuilder};
+use ignore::{DirEntry, WalkBuilder, WalkState};
 
 use crate::Error;
+use crate::content::{Root, State};
+use crate::threads::lock;
 
 const LIST_FILES: usize = 500_000;
 
@@ -15,7 +21,8 @@ const LIST_FILES: usize = 500_000;
 #[derive(Clone)]
 pub struct Scope {
     pub root: PathBuf,
-    start: PathBuf,
+    /// From the root.
+    folder: PathBuf,
     deny: DenyList,
     glob: Option<Override>,
     hidden: bool,
@@ -25,7 +32,8 @@ impl Scope {
     /// The files under `folder` that match `glob`, which may be written from the root or from that folder.
     pub fn new(root: &Path, deny: &DenyList, folder: &str, glob: Option<&str>) -> Result<Self, Error> {
         let root = root.canonicalize().map_err(|source| Error::Root { path: root.into(), source })?;
-        let mut scope = Self { start: root.join(folder), root, deny: deny.clone(), glob: None, hidden: false };
+        let start = Path::new(folder).components().filter(|part| *part != Component::CurDir).collect();
+        let mut scope = Self { folder: start, root, deny: deny.clone(), glob: None, hidden: false };
         if let Some(glob) = glob.map(|glob| glob.trim().trim_start_matches("./")).filter(|glob| !glob.is_empty()) {
             scope.narrow(glob, folder.is_empty())?;
         }
@@ -37,7 +45,7 @@ impl Scope {
         // Starting at the folder that the glob names is faster, and lets a caller look into an ignored one.
         let named = Path::new(glob).ancestors().find(|folder| self.may_enter(folder));
         if let Some(folder) = named.filter(|_| from_root) {
-            self.start = self.root.join(folder);
+            self.folder = folder.components().collect();
             if folder == Path::new(glob) {
                 return Ok(());
             }
@@ -59,29 +67,71 @@ impl Scope {
         Self { hidden: true, ..self }
     }
 
+    pub(crate) fn has_hidden(&self) -> bool {
+        self.hidden
+    }
+
+    /// Where the walk starts.
+    pub(crate) fn folder(&self) -> Rel {
+        Rel::from(self.folder.as_path())
+    }
+
     /// A walk that enters only the folders whose names `enter` accepts.
     pub fn walker(&self, enter: impl Fn(&str) -> bool + Send + Sync + 'static) -> WalkBuilder {
+        self.walker_by(move |path, is_dir| !is_dir || enter(&path.file_name().unwrap_or_default().to_string_lossy()))
+    }
+
+    /// `admit` has the last word on each path, and hears of a folder before it is read.
+    pub(crate) fn walker_by(&self, admit: impl Fn(&Path, bool) -> bool + Send + Sync + 'static) -> WalkBuilder {
         let scope = self.clone();
-        let mut builder = WalkBuilder::new(&self.start);
+        let mut builder = WalkBuilder::new(self.root.join(&self.folder).components().as_path());
         builder.hidden(!self.hidden).current_dir(&self.root).add_custom_ignore_filename(".rgignore");
         builder.filter_entry(move |entry| {
             let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
             let path = scope.relative(entry);
-            let wanted = if is_dir { enter(&entry.file_name().to_string_lossy()) } else { scope.matches(entry) };
-            wanted && entry.file_name() != ".git" && !scope.deny.matches(path, is_dir)
+            let wanted = entry.file_name() != ".git" && scope.matches(path, is_dir);
+            wanted && !scope.deny.matches(path, is_dir) && admit(path, is_dir)
         });
         builder
     }
 
-    fn matches(&self, entry: &DirEntry) -> bool {
+    fn matches(&self, path: &Path, is_dir: bool) -> bool {
         let Some(glob) = &self.glob else { return true };
-        let from_root = glob.matched(self.relative(entry), false);
-        let from_start = glob.matched(entry.path().strip_prefix(&self.start).unwrap_or(entry.path()), false);
+        let from_root = glob.matched(path, is_dir);
+        let from_start = glob.matched(path.strip_prefix(&self.folder).unwrap_or(path), is_dir);
         from_root.is_whitelist() || from_start.is_whitelist() || (from_root.is_none() && from_start.is_none())
     }
 
+    /// Whether this scope's walk finds `file`, given that a walk of the whole root does.
+    pub(crate) fn holds(&self, file: &Path) -> bool {
+        let excludes = self.glob.as_ref().is_some_and(|glob| glob.num_ignores() > 0);
+        let mut folders = file.ancestors().skip(1).take_while(|folder| excludes && *folder != self.folder);
+        file.starts_with(&self.folder) && self.matches(file, false) && folders.all(|folder| self.matches(folder, true))
+    }
+
+    /// The path of what a walk found, if that is a regular file.
+    pub(crate) fn file(&self, found: Result<DirEntry, ignore::Error>) -> Option<Rel> {
+        let entry = found.ok().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))?;
+        Some(self.relative(&entry).into())
+    }
+
+    /// The files of `walker`, in no order.
+    pub(crate) fn states(&self, root: &Root, walker: &WalkBuilder) -> Vec<(Rel, State)> {
+        let files = Mutex::new(Vec::new());
+        walker.build_parallel().run(|| {
+            Box::new(|entry| {
+                let file = self.file(entry).and_then(|path| root.state(&path).map(|state| (path, state)));
+                lock(&files).extend(file);
+                WalkState::Continue
+            })
+        });
+        std::mem::take(&mut *lock(&files))
+    }
+
     pub fn relative<'a>(&self, entry: &'a DirEntry) -> &'a Path {
-        entry.path().strip_prefix(&self.root).unwrap_or(entry.path())
+        // By bytes, because `strip_prefix` parses both paths, and this runs twice for each file.
+        let below = entry.path().as_os_str().as_bytes().get(self.root.as_os_str().len()..).unwrap_or_default();
+        Path::new(OsStr::from_bytes(below.strip_prefix(b"/").unwrap_or(below)))
     }
 
     /// The entries of `walker` that `keep` accepts, sorted.

@@ -38,6 +38,13 @@ impl Failure {
     }
 }
 
+impl From<capstan_grep::Error> for Failure {
+    fn from(error: capstan_grep::Error) -> Self {
+        let facts = if matches!(error, capstan_grep::Error::Root { .. }) { Facts::Unavailable } else { Facts::Invalid };
+        Self::from_error(error).with(facts)
+    }
+}
+
 impl From<capstan_index::Error> for Failure {
     fn from(error: capstan_index::Error) -> Self {
         let facts =

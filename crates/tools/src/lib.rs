@@ -30,9 +30,9 @@ pub fn files_mounted_at(root: PathBuf, mount: PathBuf, deny: DenyList) -> Server
     Server::new("files", definitions::FILES, files::Files::new(root, mount, deny))
 }
 
-/// Searches the files under `root`, which need not exist yet.
-pub fn search(root: PathBuf, deny: DenyList) -> Server {
-    Server::new("search", definitions::SEARCH, search::Searcher { root, deny })
+/// Searches the files under the root of `grep`, which need not exist yet.
+pub fn search(grep: capstan_grep::Grep, index: capstan_index::Index) -> Server {
+    Server::new("search", definitions::SEARCH, search::Searcher { grep, index })
 }
 
 /// Runs commands in `sandbox`.

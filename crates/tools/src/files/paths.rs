@@ -108,7 +108,7 @@ impl Files {
         let deadline = Instant::now() + SUGGESTION_TIME;
         let name = |path: &str| path.rsplit('/').next().unwrap_or(path).to_lowercase();
         let wanted = name(path);
-        let files = capstan_index::list(&self.root, &self.deny, "", None, SUGGESTION_TIME).map(|it| it.files);
+        let files = capstan_grep::list(&self.root, &self.deny, "", None, SUGGESTION_TIME).map(|it| it.files);
         let files = files.unwrap_or_default();
         let in_time = files.iter().take_while(|_| Instant::now() < deadline + SUGGESTION_TIME);
         let mut near: Vec<_> = in_time

@@ -70,7 +70,7 @@ impl Files {
             let hint = "call list_files with no path to see the workspace";
             return Err(Failure::new(format!("{} does not exist", place.path), hint));
         }
-        let listing = capstan_index::list(&self.root, &self.deny, &place.path, list.glob.as_deref(), LIST_TIME)?;
+        let listing = capstan_grep::list(&self.root, &self.deny, &place.path, list.glob.as_deref(), LIST_TIME)?;
         if listing.complete && listing.files.is_empty() {
             return Ok(String::from("[no files; ignored ones are listed only when path names their folder]").into());
         }

@@ -58,6 +58,14 @@ impl Bench {
         Self::new(capstan_tools::files).await
     }
 
+    pub async fn search() -> Self {
+        Self::new(|root, deny| {
+            let index = capstan_index::Index::new(root.with_file_name("words"), deny.clone());
+            capstan_tools::search(capstan_grep::Grep::new(root.clone(), deny, root.with_file_name("grams")), index)
+        })
+        .await
+    }
+
     pub async fn shell(program: &str) -> Self {
         Self::new(|root, deny| {
             let config = Config::new(program.into(), root.clone(), root.clone(), root.with_file_name("scratch"), deny);

@@ -7,22 +7,26 @@ use crate::client::{Bench, within};
 
 #[tokio::test]
 async fn matches_are_lines_with_their_places_in_each_mode() {
-    let bench = Bench::new(capstan_tools::search).await;
+    let bench = Bench::search().await;
     bench.put("a.py", "load_rates()\n");
     bench.put("b.py", "x = 1\ndef load_rates():\n");
     for (arguments, text) in [
         (json!({"query": "load_\\w+"}), "a.py:1:load_rates()\nb.py:2:def load_rates():\n"),
-        (json!({"query": "load_rates", "mode": "symbol"}), "b.py:2:def load_rates():\na.py:1:load_rates()\n"),
+        (
+            json!({"query": "load_rates", "mode": "symbol"}),
+            "b.py:2:def load_rates():  [definition]\na.py:1:load_rates()\n",
+        ),
         (json!({"query": "where is a rate loaded", "mode": "meaning", "glob": "b*"}), "b.py:2:def load_rates():\n"),
     ] {
         assert_eq!(bench.call("search_code", arguments).await.ok(), text);
     }
     assert!(bench.call("search_code", json!({"query": "absent"})).await.ok().starts_with("[no matches"));
+    assert!(bench.call("search_code", json!({"query": "absent$"})).await.ok().contains("write \\r?$ for $"));
 }
 
 #[tokio::test]
 async fn many_or_wide_matches_are_cut_with_a_count_and_advice() {
-    let bench = Bench::new(capstan_tools::search).await;
+    let bench = Bench::search().await;
     bench.put("many", "hit\n".repeat(500));
     bench.put("wide", format!("{0}needle{0}", "价".repeat(50_000)));
     let capped = bench.call("search_code", json!({"query": "hit"})).await.ok();

@@ -47,7 +47,7 @@ async fn requests_need_the_right_origin_host_and_token() {
 async fn listening_beyond_loopback_needs_a_token() {
     let root = tempfile::tempdir().unwrap();
     for token in [None, Some(String::new())] {
-        let server = capstan_tools::search(root.path().into(), DenyList::new(&[]).unwrap());
+        let server = capstan_tools::files(root.path().into(), DenyList::new(&[]).unwrap());
         let listener = TcpListener::bind("0.0.0.0:0").await.unwrap();
         assert!(matches!(serve_http(server, listener, token).await, Err(Error::NoToken(_))));
     }
