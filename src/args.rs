@@ -88,6 +88,22 @@ pub enum Command {
     Discard { task: String },
     /// The record of calls, its integrity and its failures
     Audit(Audit),
+    /// Search the code, as the model does with search_code
+    Search {
+        /// A regular expression as ripgrep takes it; in the other modes a name, or a few words
+        pattern: String,
+        #[arg(long, value_enum, default_value = "regex")]
+        mode: SearchMode,
+        /// Only these files, such as "*.py" or "src/**"; with a leading `!`, all but these
+        #[arg(long, short)]
+        glob: Option<String>,
+    },
+    /// Build this repository's search indexes ahead, or bring them up to date
+    Index {
+        /// Only the index behind this mode. Repeatable
+        #[arg(long = "mode", value_enum, value_name = "MODE")]
+        modes: Vec<SearchMode>,
+    },
     /// The Model Context Protocol
     #[command(subcommand)]
     Mcp(Mcp),
@@ -106,6 +122,16 @@ pub enum Command {
     },
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum SearchMode {
+    /// The lines that ripgrep would find, in the current folder and below
+    Regex,
+    /// The definitions of a name, then its uses
+    Symbol,
+    /// The functions and classes that best fit a description
+    Meaning,
 }
 
 #[derive(Args)]

@@ -9,6 +9,7 @@ mod message;
 mod report;
 mod retention;
 mod run;
+mod search;
 mod set_up;
 mod verdict;
 
@@ -42,6 +43,8 @@ pub async fn dispatch(Arguments { command, json }: Arguments) -> Result<i32> {
         Command::Discard { task } => verdict::discard(home, &task, json),
         Command::Audit(arguments) => audit::audit(home, arguments, json),
         Command::Mcp(Mcp::Serve { name, root, listen }) => mcp::serve(home, name, root, listen).await,
+        Command::Search { pattern, mode, glob } => search::search(home, pattern, mode, glob, json),
+        Command::Index { modes } => search::index(home, &modes, json),
         Command::Init => set_up::init(json),
         Command::Doctor { model } => doctor::doctor(home, &model, json).await,
         Command::Trust { revoke } => set_up::trust(home, revoke, json),

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use capstan_core::{Options, Terms};
+use capstan_grep::Grep;
 use capstan_guidance::Skills;
 use capstan_index::Index;
 use capstan_policy::Policy;
@@ -109,6 +110,11 @@ impl Repository {
     pub fn index(&self) -> Index {
         let name = capstan_text::digest(self.root.as_os_str().as_encoded_bytes());
         Index::new(self.home.path().join("words").join(name), self.deny.clone())
+    }
+
+    /// Regex search in `root`, which is the checkout or one of its worktrees. They share one index.
+    pub fn grep(&self, root: &Path) -> Grep {
+        Grep::new(root.to_owned(), self.deny.clone(), capstan_grep::cache_folder(self.home.path(), &self.root))
     }
 
     pub fn skills(&self) -> Skills {

@@ -22,7 +22,11 @@ pub async fn serve(home: &Home, name: ServerName, root: Option<PathBuf>, listen:
     let repository = home.repository(&root)?;
     match name {
         ServerName::Files => transport(capstan_tools::files(root, repository.deny), listen).await,
-        ServerName::Search => transport(capstan_tools::search(root, repository.deny), listen).await,
+        ServerName::Search => {
+            let grep = repository.grep(&root);
+            grep.prepare();
+            transport(capstan_tools::search(grep, repository.index()), listen).await
+        }
         ServerName::Shell => {
             let scratch = tempfile::tempdir().map_err(|error| {
                 Failure::new(format!("cannot make a temporary folder: {error}\n hint: check TMPDIR"))

@@ -1,10 +1,12 @@
 //! Gives a task the built-in MCP servers and the sandbox behind `shell`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use capstan_core::Options;
+use capstan_grep::Grep;
 use capstan_guidance::Skills;
+use capstan_index::Index;
 use capstan_mcp::Client;
 use capstan_runtime::{Servers, Tools};
 use capstan_sandbox::{Backend, Config, Limits, Sandbox};
@@ -36,6 +38,8 @@ pub fn sandbox_config(repository: &Repository, scratch: &Path) -> Result<Config>
 pub struct BuiltIn {
     sandbox: Config,
     skills: Skills,
+    grams: PathBuf,
+    index: Index,
 }
 
 impl BuiltIn {
@@ -46,7 +50,8 @@ impl BuiltIn {
         if options.no_sandbox {
             sandbox.backend = Backend::None;
         }
-        Ok(Self { sandbox, skills })
+        let grams = capstan_grep::cache_folder(repository.home.path(), &repository.root);
+        Ok(Self { grams, index: repository.index(), sandbox, skills })
     }
 }
 
@@ -63,7 +68,8 @@ impl Servers for BuiltIn {
             let sandbox = Arc::new(Sandbox::new(config));
             let mut client = Client::default();
             client.attach("files", capstan_tools::files_mounted_at(workspace.clone(), checkout, deny.clone())).await?;
-            client.attach("search", capstan_tools::search(workspace, deny)).await?;
+            let grep = Grep::new(workspace, deny, self.grams.clone());
+            client.attach("search", capstan_tools::search(grep, self.index.clone())).await?;
             client.attach("shell", capstan_tools::shell(sandbox.clone())).await?;
             if !self.skills.is_empty() {
                 client.attach("skills", capstan_tools::skills(self.skills.clone())).await?;
