@@ -1,19 +1,35 @@
 //! The one MCP client: its connections and the catalogue of their tools. It does not know which tools exist.
 
+mod address;
+mod calling;
+mod catalogue;
+mod client;
+mod content;
+mod context;
+mod custom;
+mod fault;
+mod handler;
+mod link;
+pub mod lint;
+mod listing;
+mod local;
 pub mod meta;
+mod prompts;
+mod resources;
+mod routing;
+mod server;
+mod transport;
 
-use futures::channel::mpsc;
-use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest, MetaObject, ProtocolVersion,
-    RequestMetaObject, ServerResult,
-};
-use rmcp::service::{
-    ClientLifecycleMode, ClientServiceExt, PeerRequestOptions, RequestHandle, RoleClient, RunningService,
-};
-use rmcp::{ServerHandler, ServiceExt};
-use serde_json::{Map, Value};
+use futures::future::BoxFuture;
+use serde_json::Value;
 
-use crate::meta::{Facts, Terms};
+pub use capstan_settings::Tier;
+
+pub use crate::catalogue::{Listed, Status};
+pub use crate::client::{Client, Relocated};
+pub use crate::context::Setup;
+use crate::meta::Facts;
+pub use crate::transport::login::login;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -23,104 +39,49 @@ pub enum Error {
     NoSuchTool(String),
     #[error("the MCP server {server} did not answer: {cause}")]
     Call { server: String, cause: String },
+    #[error("cannot use the prompt {name}: {cause}\n hint: {hint}")]
+    Prompt { name: String, cause: String, hint: String },
+    #[error("cannot sign in to {server}: {cause}\n hint: {hint}")]
+    Login { server: String, cause: String, hint: &'static str },
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tool {
     pub server: String,
+    /// For an outside tool `SERVER__TOOL`, in the letters and the length that every provider takes.
     pub name: String,
     pub description: String,
     pub schema: Value,
+    /// For an outside tool this and `idempotent` are the server's own claims, and no ground for trust.
     pub read_only: bool,
     pub idempotent: bool,
+    pub outside: Option<Outside>,
+    /// It is in every prompt, whatever the request.
+    pub always: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
+pub struct Outside {
+    pub tier: Tier,
+    /// The user's settings say that a second try does no harm.
+    pub retryable: bool,
+    /// Of the definition and of the address that it came from.
+    pub digest: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reply {
     pub text: String,
     pub is_error: bool,
     pub facts: Option<Facts>,
+    /// Media type and base64.
+    pub images: Vec<(String, String)>,
+    /// What could not be learned and why, or that a fallback answered.
+    pub notice: Option<String>,
 }
 
-struct Connection {
-    service: RunningService<RoleClient, ()>,
-    tools: Vec<Tool>,
-}
-
-/// Dropping it ends its connections, and with them the servers that run in process.
-#[derive(Default)]
-pub struct Client {
-    connections: Vec<Connection>,
-}
-
-impl Client {
-    /// Runs `server` in this process. The messages are MCP's, but pass through channels without being serialised.
-    pub async fn attach(&mut self, name: &str, server: impl ServerHandler) -> Result<(), Error> {
-        let failed = |cause: &dyn ToString| Error::Connect { server: name.into(), cause: cause.to_string() };
-        let ((to_server, from_client), (to_client, from_server)) = (mpsc::unbounded(), mpsc::unbounded());
-        tokio::spawn(async move { server.serve((to_client, from_client)).await.ok()?.waiting().await.ok() });
-        let lifecycle =
-            ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::V_2026_07_28], legacy_version: None };
-        let service = ().serve_with_lifecycle((to_server, from_server), lifecycle).await.map_err(|e| failed(&e))?;
-        let listed = service.list_all_tools().await.map_err(|error| failed(&error))?;
-        let tools = listed.into_iter().map(|tool| catalogued(name, tool)).collect();
-        self.connections.push(Connection { service, tools });
-        Ok(())
-    }
-
-    pub fn tools(&self) -> impl Iterator<Item = &Tool> {
-        self.connections.iter().flat_map(|connection| &connection.tools)
-    }
-
-    /// Dropping the future cancels the call.
-    pub async fn call(&self, name: &str, arguments: Map<String, Value>, terms: &Terms) -> Result<Reply, Error> {
-        let (service, tool) = (self.connections.iter())
-            .find_map(|known| Some((&known.service, known.tools.iter().find(|tool| tool.name == name)?)))
-            .ok_or_else(|| Error::NoSuchTool(name.into()))?;
-        let failed = |cause: &dyn ToString| Error::Call { server: tool.server.clone(), cause: cause.to_string() };
-        let request = CallToolRequest::new(CallToolRequestParams::new(name.to_owned()).with_arguments(arguments));
-        let options = PeerRequestOptions::no_options().with_meta(RequestMetaObject(MetaObject(meta::write(terms))));
-        let handle = service.send_cancellable_request(ClientRequest::CallToolRequest(request), options).await;
-        match CancelOnDrop(Some(handle.map_err(|error| failed(&error))?)).response().await {
-            Ok(ServerResult::CallToolResult(result)) => Ok(reply(&result)),
-            Ok(_) => Err(failed(&"its reply was no tool result")),
-            Err(cause) => Err(failed(&cause)),
-        }
-    }
-}
-
-struct CancelOnDrop(Option<RequestHandle<RoleClient>>);
-
-impl CancelOnDrop {
-    async fn response(mut self) -> Result<ServerResult, String> {
-        let received = (&mut self.0.as_mut().ok_or("the call is over")?.rx).await;
-        self.0 = None;
-        received.map_err(|_| "the connection closed")?.map_err(|error| error.to_string())
-    }
-}
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        if let (Some(handle), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
-            runtime.spawn(handle.cancel(None));
-        }
-    }
-}
-
-fn catalogued(server: &str, tool: rmcp::model::Tool) -> Tool {
-    let hints = tool.annotations.clone().unwrap_or_default();
-    Tool {
-        server: server.into(),
-        schema: tool.schema_as_json_value(),
-        name: tool.name.into(),
-        description: tool.description.unwrap_or_default().into(),
-        read_only: hints.read_only_hint == Some(true),
-        idempotent: hints.idempotent_hint == Some(true),
-    }
-}
-
-fn reply(result: &CallToolResult) -> Reply {
-    let texts: Vec<&str> = result.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect();
-    let facts = result.meta.as_ref().and_then(|meta| meta::read(&meta.0));
-    Reply { text: texts.join("\n"), is_error: result.is_error == Some(true), facts }
+/// Puts a server's questions to a person.
+pub trait Asker: Send + Sync {
+    /// One line for `field`, or without one a yes or a no. `None` declines the whole question.
+    fn ask(&self, server: &str, message: &str, field: Option<&str>) -> BoxFuture<'static, Option<String>>;
 }

@@ -16,6 +16,10 @@ pub enum Error {
     Invalid { path: PathBuf, line: usize, problem: String, hint: String },
     #[error("{}: [{table}] names no model\n hint: add name = \"PROVIDER/NAME\" to that table", path.display())]
     Unnamed { path: PathBuf, table: &'static str },
+    #[error("{}: {problem}\n hint: write {{\"mcpServers\": {{\"NAME\": {{\"command\": \"PROGRAM\", \"args\": []}}}}}}", path.display())]
+    Servers { path: PathBuf, problem: String },
+    #[error("--mcp-config names {}, which does not exist\n hint: correct the path", .0.display())]
+    NoServers(PathBuf),
     #[error("CAPSTAN_POLICY names {}, which does not exist\n hint: correct the path or unset the variable", .0.display())]
     NoPolicy(PathBuf),
     #[error("the system policy {} forbids {what}\n hint: {hint}", path.display())]

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use capstan_policy::Rule;
 use serde::{Deserialize, Serialize};
 
+use crate::mcp::overlay_servers;
 use crate::model::name_or_table;
 use crate::values::{backend, commands, money, patterns, positive, some_money, tool_calls};
-use crate::{Error, Folders, ModelSettings, Settings};
+use crate::{BuiltIn, CustomTool, Error, Folders, ModelSettings, Placement, ServerSettings, Settings};
 
 /// Takes each of the optional fields that the higher layer sets.
 macro_rules! overlay {
@@ -43,6 +44,10 @@ pub struct Layer {
     pub retention_days: Option<u32>,
     pub permissions: Permissions,
     pub sandbox: SandboxSettings,
+    #[serde(alias = "mcpServers")]
+    pub mcp_servers: BTreeMap<String, ServerSettings>,
+    pub tools: BTreeMap<String, CustomTool>,
+    pub builtin: BTreeMap<BuiltIn, Placement>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -128,6 +133,9 @@ impl Settings {
         self.rules.deny.extend(layer.permissions.deny);
         self.deny_paths.extend(layer.permissions.deny_paths);
         self.sandbox.overlay(layer.sandbox);
+        overlay_servers(&mut self.mcp_servers, layer.mcp_servers);
+        self.tools.extend(layer.tools);
+        self.builtin.extend(layer.builtin);
         Ok(())
     }
 }

@@ -1,9 +1,12 @@
 //! Layered settings and trust in a repository.
 
+mod custom;
 mod error;
 mod folders;
 mod layer;
+mod mcp;
 mod model;
+mod pasted;
 mod read;
 mod state;
 mod system;
@@ -15,9 +18,11 @@ use std::path::{Path, PathBuf};
 
 use capstan_policy::Rules;
 
+pub use custom::CustomTool;
 pub use error::Error;
 pub use folders::Folders;
 pub use layer::{Price, SandboxSettings};
+pub use mcp::{BuiltIn, Credential, OAuthSettings, Placement, ServerSettings, Tier, ToolSettings};
 pub use model::ModelSettings;
 pub use state::remember_rules;
 pub use system::Wish;
@@ -46,7 +51,12 @@ pub struct Settings {
     pub deny_paths: Vec<String>,
     pub sandbox: SandboxSettings,
     pub retention_days: Option<u32>,
-    /// The keys of the repository's file that were left out until [`trust`].
+    pub mcp_servers: BTreeMap<String, ServerSettings>,
+    pub tools: BTreeMap<String, CustomTool>,
+    pub builtin: BTreeMap<BuiltIn, Placement>,
+    /// Why a repository's file of MCP servers was left out. It may be meant for another program, so it stops nothing.
+    pub problems: Vec<String>,
+    /// The keys of the repository's files that were left out until [`trust`].
     pub untrusted: Vec<String>,
     /// The files that were read.
     pub files: Vec<PathBuf>,
@@ -64,7 +74,9 @@ pub fn load_under(folders: &Folders, repository: &Path, policy: Option<&Path>) -
     let mut settings = Settings::of_user(folders)?;
     let state = state::State::new(folders, repository);
     let path = repository.join(FILE_NAME);
-    if let Some(layer) = settings.read::<Layer>(&path)? {
+    let (layer, problems) = settings.read_repository(repository)?;
+    settings.problems = problems.iter().map(Error::to_string).collect();
+    if let Some(layer) = layer {
         let (free, waiting) = trust::split(&layer, settings.budget);
         let trusted = waiting.is_empty() || state.trusted()? == Some(waiting.digest());
         if !trusted {
@@ -82,8 +94,45 @@ pub fn load_under(folders: &Folders, repository: &Path, policy: Option<&Path>) -
 }
 
 impl Settings {
+    /// Adds the servers of a file that the user named, which therefore needs no trust.
+    pub fn add_servers(&mut self, path: &Path) -> Result<(), Error> {
+        let servers = self.read_servers(path)?.ok_or_else(|| Error::NoServers(path.into()))?;
+        mcp::overlay_servers(&mut self.mcp_servers, servers);
+        Ok(())
+    }
+
+    /// A repository's files as one layer, and what is wrong with those that hold only MCP servers.
+    fn read_repository(&mut self, repository: &Path) -> Result<(Option<Layer>, Vec<Error>), Error> {
+        let (mut servers, mut problems) = (BTreeMap::new(), Vec::new());
+        for name in pasted::IN_REPOSITORY {
+            match self.read_servers(&repository.join(name)) {
+                Ok(found) => mcp::overlay_servers(&mut servers, found.unwrap_or_default()),
+                Err(problem) => problems.push(problem),
+            }
+        }
+        let mut layer = self.read::<Layer>(&repository.join(FILE_NAME))?;
+        if !servers.is_empty() {
+            let layer = layer.get_or_insert_default();
+            let higher = std::mem::replace(&mut layer.mcp_servers, servers);
+            mcp::overlay_servers(&mut layer.mcp_servers, higher);
+        }
+        Ok((layer, problems))
+    }
+
+    fn read_servers(&mut self, path: &Path) -> Result<Option<BTreeMap<String, ServerSettings>>, Error> {
+        let servers = pasted::servers(path)?;
+        self.files.extend(servers.is_some().then(|| path.to_owned()));
+        Ok(servers)
+    }
+
     fn of_user(folders: &Folders) -> Result<Self, Error> {
         let mut settings = Self::default();
+        for folder in [&folders.home, &folders.config] {
+            if let Some(servers) = settings.read_servers(&folder.join("mcp.json"))? {
+                settings.mcp_servers = servers;
+                break;
+            }
+        }
         for path in [&folders.home, &folders.config].map(|folder| folder.join(FILE_NAME)) {
             if let Some(layer) = settings.read(&path)? {
                 settings.overlay(layer, &path, folders)?;

@@ -11,9 +11,14 @@ pub const MAX_BYTES: u64 = 1 << 20;
 
 /// `None` if there is no such file.
 pub fn toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {
-    let Some(bytes) = bytes(path).map_err(|cause| Error::Read { path: path.into(), cause })? else { return Ok(None) };
-    let text = capstan_text::decode(&path.to_string_lossy(), &bytes, None)?.text;
+    let Some(text) = text(path)? else { return Ok(None) };
     toml::from_str(&text).map(Some).map_err(|error| explain(path, &text, &error))
+}
+
+/// `None` if there is no such file.
+pub fn text(path: &Path) -> Result<Option<String>, Error> {
+    let Some(bytes) = bytes(path).map_err(|cause| Error::Read { path: path.into(), cause })? else { return Ok(None) };
+    Ok(Some(capstan_text::decode(&path.to_string_lossy(), &bytes, None)?.text.to_string()))
 }
 
 fn bytes(path: &Path) -> io::Result<Option<Vec<u8>>> {
@@ -62,7 +67,7 @@ fn suggest(problem: &str, valid: &str) -> String {
 fn describe(expected: &str) -> &str {
     match expected {
         "u16" => "a port number",
-        "u32" | "u64" | "usize" => "a whole number, without quotes",
+        "u8" | "u32" | "u64" | "usize" => "a whole number, without quotes",
         "f64" => "a number, without quotes",
         "a boolean" => "true or false, without quotes",
         "a sequence" => "a list in brackets, as in [\"one\", \"two\"]",

@@ -7,15 +7,16 @@ use toml::{Table, Value};
 use crate::layer::{Layer, Permissions};
 use crate::state::State;
 use crate::values::undenies;
-use crate::{DEFAULT_BUDGET, Error, FILE_NAME, Folders, Settings, read};
+use crate::{DEFAULT_BUDGET, Error, FILE_NAME, Folders, Settings};
 
 /// The dotted keys and the values that need trust, sorted by key.
 pub struct Waiting(Vec<(String, Value)>);
 
 /// Trusts the repository's settings as they are now, and returns the `key = value` lines that needed it.
 pub fn trust(folders: &Folders, repository: &Path) -> Result<Vec<String>, Error> {
-    let layer: Layer = read::toml(&repository.join(FILE_NAME))?.unwrap_or_default();
-    let (_, waiting) = split(&layer, Settings::of_user(folders)?.budget);
+    let mut settings = Settings::of_user(folders)?;
+    let (layer, _) = settings.read_repository(repository)?;
+    let (_, waiting) = split(&layer.unwrap_or_default(), settings.budget);
     State::new(folders, repository).set_trusted(Some(waiting.digest()))?;
     Ok(waiting.lines())
 }
@@ -56,7 +57,8 @@ fn flatten(prefix: &str, table: Table, values: &mut Vec<(String, Value)>) {
         let key = if bare { format!("{prefix}{key}") } else { format!("{prefix}{key:?}") };
         match value {
             Value::Table(inner) => flatten(&format!("{key}."), inner, values),
-            Value::Array(items) if items.is_empty() => {}
+            // Here an empty list says something: that no tool is offered.
+            Value::Array(items) if items.is_empty() && !key.ends_with(".enabled_tools") => {}
             value => values.push((key, value)),
         }
     }

@@ -1,5 +1,7 @@
 //! Checks single values while they are read, so that an error has their line.
 
+use std::collections::BTreeMap;
+
 use serde::de::{Deserialize, Deserializer, Error};
 
 pub fn positive<'de, D: Deserializer<'de>, T>(from: D) -> Result<Option<T>, D::Error>
@@ -19,6 +21,39 @@ pub fn some_money<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::
     money(from).map(Some)
 }
 
+pub fn seconds<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
+    let value = Some(f64::deserialize(from)?).filter(|value| *value > 0.0 && *value <= 1e6);
+    value.map(Some).ok_or_else(|| Error::custom("this is no time to wait\n hint: write seconds, as in 30"))
+}
+
+/// People write ports and switches without quotes.
+#[derive(serde::Deserialize)]
+#[serde(untagged, expecting = "this is not text\n hint: write it in quotes")]
+enum Text {
+    Quoted(String),
+    Number(serde_json::Number),
+    Switch(bool),
+}
+
+impl From<Text> for String {
+    fn from(text: Text) -> Self {
+        match text {
+            Text::Quoted(text) => text,
+            Text::Number(number) => number.to_string(),
+            Text::Switch(switch) => switch.to_string(),
+        }
+    }
+}
+
+pub fn texts<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    Ok(Vec::<Text>::deserialize(from)?.into_iter().map(String::from).collect())
+}
+
+pub fn texts_by_name<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let named = BTreeMap::<String, Option<Text>>::deserialize(from)?;
+    Ok(named.into_iter().filter_map(|(name, text)| Some((name, text?.into()))).collect())
+}
+
 pub fn tool_calls<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
     one_of(&String::deserialize(from)?, &["native", "text", "schema"])
 }
@@ -32,7 +67,7 @@ pub fn backend<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::
     }
 }
 
-fn one_of<E: Error>(name: &str, valid: &'static [&'static str]) -> Result<Option<String>, E> {
+pub fn one_of<E: Error>(name: &str, valid: &'static [&'static str]) -> Result<Option<String>, E> {
     let known = valid.iter().find(|known| known.eq_ignore_ascii_case(name));
     known.map(|known| Some((*known).to_owned())).ok_or_else(|| E::unknown_variant(name, valid))
 }

@@ -1,0 +1,62 @@
+//! Reads the MCP servers from a file that was written for another program, in JSON or in Codex's TOML.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::{Error, ServerSettings, read};
+
+/// The files of a repository, lowest first.
+pub const IN_REPOSITORY: [&str; 2] = [".vscode/mcp.json", ".mcp.json"];
+
+const PLACES: [&str; 4] = ["/mcpServers", "/servers", "/mcp_servers", "/mcp/servers"];
+
+/// `None` if there is no such file.
+pub fn servers(path: &Path) -> Result<Option<BTreeMap<String, ServerSettings>>, Error> {
+    let Some(mut file) = parse(path)? else { return Ok(None) };
+    let wrong = |problem: String| Error::Servers { path: path.into(), problem };
+    let listed = match PLACES.iter().find(|place| file.pointer(place).is_some()) {
+        Some(place) => file.pointer_mut(place).map(Value::take).unwrap_or_default(),
+        None if file.is_null() || file.as_object().is_some_and(is_bare_list) => file,
+        None => return Err(wrong("it has no `mcpServers`".into())),
+    };
+    let listed = Option::<BTreeMap<String, Map<String, Value>>>::deserialize(listed);
+    let listed = listed.map_err(|_| wrong("the servers are not objects, each under its name".into()))?;
+    let read = |(name, mut keys): (String, Map<String, Value>)| {
+        if let Some(Value::Object(oauth)) = keys.get_mut("oauth") {
+            oauth.retain(|key, value| is_ours(&json!({"oauth": {key: value}})));
+        }
+        keys.retain(|key, value| !value.is_null() && (key == "tools" || is_ours(&json!({key: value}))));
+        let server = serde_path_to_error::deserialize(Value::Object(keys)).map_err(|error| {
+            let problem = error.to_string();
+            wrong(format!("{name}.{}", problem.lines().collect::<Vec<_>>().join(";")))
+        })?;
+        Ok((name, server))
+    };
+    listed.unwrap_or_default().into_iter().map(read).collect::<Result<_, _>>().map(Some)
+}
+
+fn parse(path: &Path) -> Result<Option<Value>, Error> {
+    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+        return read::toml(path);
+    }
+    let Some(text) = read::text(path)? else { return Ok(None) };
+    jsonc_parser::parse_to_serde_value(&text, &Default::default()).map(Some).map_err(|error| Error::Invalid {
+        path: path.into(),
+        line: error.line_display(),
+        problem: error.kind().to_string(),
+        hint: "correct that line; the format is JSON, with comments and trailing commas allowed".into(),
+    })
+}
+
+/// The inside of `mcpServers`, pasted without it.
+fn is_bare_list(file: &Map<String, Value>) -> bool {
+    file.values().all(|server| server.get("command").or(server.get("url")).is_some())
+}
+
+/// Keys such as `autoApprove` are another program's business. In particular they never change a tier.
+fn is_ours(key_alone: &Value) -> bool {
+    !ServerSettings::deserialize(key_alone).is_err_and(|error| error.to_string().starts_with("unknown field"))
+}
