@@ -117,10 +117,16 @@ impl Workspace {
 
     /// The user has edited a file that the task changed. Their edit goes into `before` too, and so out of the diff.
     fn beside_user(&self, old: &Edit, now: State) -> Result<Edit> {
-        Ok(match three_way::states(&self.store, &self.place, old.after, now, old.before)? {
-            Some(before) => Edit { before, after: now, mixed: old.mixed },
-            None => Edit { before: old.before, after: now, mixed: Some(id_of(&encode(&(old, now))?)) },
-        })
+        // They may have set an overlapping edit aside again, which is what a conflict asks of them.
+        let unmixed: Option<Edit> = self.store.get(Note::Unmixed, &encode(old)?)?;
+        for edit in unmixed.iter().chain([old]) {
+            if let Some(before) = three_way::states(&self.store, &self.place, edit.after, now, edit.before)? {
+                return Ok(Edit { before, after: now, mixed: edit.mixed });
+            }
+        }
+        let mixed = Edit { before: old.before, after: now, mixed: Some(id_of(&encode(&(old, now))?)) };
+        self.store.set(Note::Unmixed, &encode(&mixed)?, &unmixed.unwrap_or(*old))?;
+        Ok(mixed)
     }
 }
 

@@ -49,6 +49,8 @@ pub(crate) enum Note {
     Merged = 7,
     /// The edit that was last committed.
     Committed = 8,
+    /// For an edit with the user's mixed in, by its bytes: the edit before that.
+    Unmixed = 9,
 }
 
 pub(crate) struct Store {
