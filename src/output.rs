@@ -5,6 +5,7 @@ mod diff;
 mod json;
 mod live;
 pub mod result;
+pub mod status;
 
 use std::borrow::Cow;
 use std::fmt::Display;

@@ -2,7 +2,7 @@
 
 pub mod models;
 mod options;
-mod servers;
+pub mod servers;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -76,6 +76,18 @@ pub struct Repository {
 }
 
 impl Repository {
+    /// A task that works in the checkout could edit its settings, so it keeps every restriction that it has had.
+    pub fn keep_restrictions(&mut self, terms: &Terms) -> Result<()> {
+        fn keep<T: Clone + PartialEq>(now: &mut Vec<T>, before: &[T]) {
+            now.extend(before.iter().filter(|item| !now.contains(item)).cloned().collect::<Vec<_>>());
+        }
+        keep(&mut self.settings.rules.deny, &terms.policy.rules.deny);
+        keep(&mut self.settings.rules.ask, &terms.policy.rules.ask);
+        keep(&mut self.settings.deny_paths, &terms.deny_paths);
+        self.deny = DenyList::new(&self.settings.deny_paths).map_err(Failure::usage)?;
+        Ok(())
+    }
+
     pub fn redactor(&self, models: &Models) -> Redactor {
         let granted = Redactor::secrets_among(self.settings.sandbox.variables.clone());
         Redactor::from_environment(models.all().flat_map(|model| model.secrets()).chain(granted))
@@ -97,6 +109,7 @@ impl Repository {
             model: models.main.as_ref().map_or("none", |model| model.name()).into(),
             window: window(models),
             budget,
+            deny_paths: settings.deny_paths.clone(),
             policy: Policy {
                 rules: settings.rules.clone(),
                 auto,
@@ -140,8 +153,8 @@ impl Repository {
     }
 
     pub fn untrusted(&self) -> Option<String> {
-        let keys = self.settings.untrusted.join(", ");
+        let keys = capstan_core::prompt::some_of(&self.settings.untrusted);
         (!keys.is_empty())
-            .then(|| format!("capstan.toml sets {keys}, which is left out until you read it and run `capstan trust`."))
+            .then(|| format!("This repository's settings are left out until you read them and run `capstan trust`: {keys}"))
     }
 }

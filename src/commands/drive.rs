@@ -5,14 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use capstan_core::{Command, Outcome, Question, Reason, Terms};
+use capstan_policy::Rule;
 use capstan_runtime::{Driver, Files, Journal, Surroundings};
+use capstan_text::count_redaction_marks;
 use console::Style;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::failure::{Failure, Result};
 use crate::output::ask::Terminal;
 use crate::output::result::TaskResult;
-use crate::output::{coloured, observer, printable, say, say_json};
+use crate::output::{coloured, observer, printable, say, say_json, status};
 use crate::wiring::Repository;
 
 const MOST_DIFF_LINES: usize = 400;
@@ -32,6 +34,7 @@ pub async fn drive(
     driver.obey(command).await?;
     let driven = converse(repository, &mut driver).await;
     let (journal, files) = driver.close().await;
+    status::clear();
 
     let (task, past) = (journal.id(), journal.past());
     let changed = files.as_ref().map(|files| files.changed(&past.state.tree)).transpose()?.unwrap_or_default();
@@ -63,10 +66,14 @@ pub async fn drive(
 }
 
 async fn converse(repository: &Repository, driver: &mut Driver) -> Result<()> {
-    let mut terminal = Terminal::find();
+    let terminal = Terminal::find();
+    driver.client().on_progress(Arc::new(status::say));
+    if let Some(terminal) = &terminal {
+        driver.client().on_elicitation(Arc::new(terminal.clone()));
+    }
     loop {
         driver.drive().await?;
-        let (Some(terminal), Some(reason)) = (&mut terminal, driver.state().reason()) else { return Ok(()) };
+        let (Some(terminal), Some(reason)) = (&terminal, driver.state().reason()) else { return Ok(()) };
         let patch = if reason.awaits_verdict() { patch(driver.files(), driver.state())? } else { String::new() };
         let answer = tokio::select! {
             answer = terminal.ask(driver.state(), &patch) => answer,
@@ -92,7 +99,11 @@ pub fn remember_rules(repository: &Repository, state: &capstan_core::State, comm
         if always.is_empty() {
             return Err(Failure::usage("no rule can cover this call\n hint: approve it once, without --always"));
         }
-        capstan_settings::remember_rules(&repository.home.folders, &repository.root, always)?;
+        // A rule with a secret in it holds for this run only.
+        let redactor = repository.redactor(&Default::default());
+        let harmless = |rule: &&Rule| count_redaction_marks(&redactor.redact(&rule.to_string())) == 0;
+        let rules: Vec<Rule> = always.iter().filter(harmless).cloned().collect();
+        capstan_settings::remember_rules(&repository.home.folders, &repository.root, &rules)?;
     }
     Ok(())
 }

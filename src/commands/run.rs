@@ -76,7 +76,10 @@ pub async fn resume(home: &Home, task: &str, mut command: Command, flags: &Flags
     if state.discarded {
         return Err(Failure::usage(Refusal::Discarded));
     }
-    let repository = home.repository(&state.setup.checkout)?;
+    let mut repository = home.repository(&state.setup.checkout)?;
+    if state.setup.in_place {
+        repository.keep_restrictions(&state.terms)?;
+    }
     let options = flags.over(state.terms.options.clone(), Some(&state.terms.model))?;
     let models = models::connect(&repository, &options).await?;
     let terms = repository.terms(&options, &models)?;

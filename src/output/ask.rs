@@ -1,16 +1,22 @@
 //! Puts what a paused task waits for to the person at the terminal.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use capstan_core::{Command, Question, Reason, State};
 use console::{Style, style};
 use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 
-use super::{coloured, complain, printable};
+use futures::future::BoxFuture;
+use tokio::sync::Mutex;
 
+use super::{coloured, complain, printable, status};
+
+#[derive(Clone)]
 pub struct Terminal {
-    lines: Lines<BufReader<Stdin>>,
-    asked: bool,
+    lines: Arc<Mutex<Lines<BufReader<Stdin>>>>,
+    asked: Arc<AtomicBool>,
 }
 
 /// The exact command or diff, and the rule that "always" would grant.
@@ -33,16 +39,13 @@ pub fn subject(question: &Question, plain: &Style) -> String {
 impl Terminal {
     pub fn find() -> Option<Self> {
         (io::stdin().is_terminal() && io::stderr().is_terminal())
-            .then(|| Self { lines: BufReader::new(tokio::io::stdin()).lines(), asked: false })
+            .then(|| Self { lines: Arc::new(BufReader::new(tokio::io::stdin()).lines().into()), asked: Arc::default() })
     }
 
     /// `None` leaves the task paused. `patch` is the work so far.
-    pub async fn ask(&mut self, state: &State, patch: &str) -> Option<Command> {
+    pub async fn ask(&self, state: &State, patch: &str) -> Option<Command> {
         let (end, plain) = (state.end.as_ref()?, Style::new().for_stderr());
-        // An answer typed twice must not approve what comes next, unseen.
-        if std::mem::replace(&mut self.asked, true) {
-            let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
-        }
+        self.forget_typing();
         let call = state.question().map(|(call, _)| call);
         let detail = plain.clone().yellow().apply_to(printable(&end.detail));
         let (prompt, offers_always) = match (end.reason?, state.question()) {
@@ -84,8 +87,27 @@ impl Terminal {
         }
     }
 
-    async fn line(&mut self, prompt: &str) -> Option<String> {
+    /// An answer typed twice must not approve what comes next, unseen.
+    fn forget_typing(&self) {
+        if self.asked.swap(true, Ordering::Relaxed) {
+            let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+        }
+    }
+
+    async fn line(&self, prompt: &str) -> Option<String> {
         let _ = write!(io::stderr(), "{} ", style(prompt).for_stderr().bold());
-        Some(self.lines.next_line().await.ok()??.trim().to_owned())
+        Some(self.lines.lock().await.next_line().await.ok()??.trim().to_owned())
+    }
+}
+
+impl capstan_mcp::Asker for Terminal {
+    fn ask(&self, server: &str, message: &str, field: Option<&str>) -> BoxFuture<'static, Option<String>> {
+        let prompt = format!("The server {server} asks: {message}\n{}:", field.unwrap_or("Go ahead? [y] yes, [n] no"));
+        let terminal = self.clone();
+        Box::pin(async move {
+            status::clear();
+            terminal.forget_typing();
+            terminal.line(&printable(&prompt)).await
+        })
     }
 }

@@ -2,19 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::time::Duration;
 
 use capstan_core::{Call, CallId, CallResult, Choice, Event, Finding, Note, Run, State, Status, Step};
 use capstan_runtime::{Observer, Progress};
 use console::style;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{counted, printable, say};
+use super::{counted, printable, say, status};
 
 pub struct Live {
     task: String,
     begun: bool,
-    status: Option<ProgressBar>,
     /// What to call each open call.
     calls: BTreeMap<CallId, String>,
     /// The part of the reply's current line that has arrived; `None` before its first text.
@@ -23,14 +20,11 @@ pub struct Live {
 
 impl Live {
     pub fn new(task: &str) -> Self {
-        Self { task: task.into(), begun: false, status: None, calls: BTreeMap::new(), partial: None }
+        Self { task: task.into(), begun: false, calls: BTreeMap::new(), partial: None }
     }
 
     fn line(&self, line: impl Display) {
-        match &self.status {
-            Some(status) => status.suspend(|| say(line)),
-            None => say(line),
-        }
+        status::above(|| say(line));
     }
 
     fn notice(&self, text: &str) {
@@ -65,21 +59,13 @@ impl Live {
         self.line(format_args!("  {mark} {}{remark}", printable(&headline)));
     }
 
-    fn show_status(&mut self, state: &State) {
-        if state.end.is_some() || !console::Term::stderr().is_term() {
-            self.status = None;
-            return;
+    fn show_status(&self, state: &State) {
+        if state.end.is_some() {
+            return status::clear();
         }
-        let status = self.status.get_or_insert_with(|| {
-            let template = ProgressStyle::with_template("{spinner:.cyan} {elapsed} {prefix:.dim} {wide_msg}");
-            let status = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-            status.set_style(template.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-            status.enable_steady_tick(Duration::from_millis(100));
-            status
-        });
         let (spent, budget) = (state.usage.cost() as f64 / 1e3, state.terms.budget as f64 / 1e3);
-        status.set_prefix(format!("{} · {spent:.1}k of {budget:.0}k tokens", state.stage()));
-        status.set_message(printable(self.calls.values().next().map_or("", String::as_str)).into_owned());
+        status::show(|| format!("{} · {spent:.1}k of {budget:.0}k tokens", state.stage()));
+        status::say(self.calls.values().next().map_or("", String::as_str));
     }
 }
 
@@ -148,12 +134,10 @@ impl Observer for Live {
                 if let Some(end) = partial.rfind('\n') {
                     self.line(printable(partial.drain(..=end).as_str().trim_end_matches(['\r', '\n'])));
                 }
-                if let Some(status) = &self.status {
-                    status.set_message(printable(&partial[..partial.floor_char_boundary(400)]).into_owned());
-                }
+                status::say(&partial);
                 self.partial = Some(partial);
             }
-            Progress::Reasoning(_) => self.status.iter().for_each(|status| status.set_message("thinking")),
+            Progress::Reasoning(_) => status::say("thinking"),
             Progress::Retry { why, wait } => {
                 self.partial = None;
                 self.notice(&format!("Asking again in {:.1} s: {why}", wait.as_secs_f64()));

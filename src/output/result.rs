@@ -92,6 +92,9 @@ impl TaskResult {
 
     /// A running task's state holds the model's words as it wrote them.
     pub fn redact(&mut self, redactor: &Redactor) {
+        if let Some(Question::Approval { always, .. }) = &mut self.question {
+            always.retain(|rule| redactor.redact(&rule.to_string()) == rule.to_string());
+        }
         let question = self.question.as_mut().map(|question| match question {
             Question::Approval { subject: text, .. } | Question::Open { text } => text,
         });

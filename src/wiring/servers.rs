@@ -1,4 +1,4 @@
-//! Gives a task the built-in MCP servers and the sandbox behind `shell`.
+//! Gives a task its MCP servers: the built-in ones, the sandbox behind `shell`, and those of the settings.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,11 +7,14 @@ use capstan_core::Options;
 use capstan_grep::Grep;
 use capstan_guidance::Skills;
 use capstan_index::Index;
-use capstan_mcp::Client;
+use capstan_mcp::{Client, Error, Relocated, Setup};
+use capstan_policy::{Act, Policy, Verdict};
 use capstan_runtime::{Servers, Tools};
 use capstan_sandbox::{Backend, Config, Limits, Sandbox};
+use capstan_settings::{Placement, Settings};
+use capstan_tools::Server;
 use futures::FutureExt;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, join_all};
 
 use super::Repository;
 use crate::failure::{Failure, Result};
@@ -35,11 +38,18 @@ pub fn sandbox_config(repository: &Repository, scratch: &Path) -> Result<Config>
     })
 }
 
+const NAMES: [&str; 4] = ["files", "search", "shell", "skills"];
+
 pub struct BuiltIn {
     sandbox: Config,
     skills: Skills,
     grams: PathBuf,
     index: Index,
+    /// With the servers of `--mcp-config`.
+    pub settings: Settings,
+    pub setup: Setup,
+    /// The rules alone, for calls that no task makes.
+    pub policy: Policy,
 }
 
 impl BuiltIn {
@@ -51,7 +61,70 @@ impl BuiltIn {
             sandbox.backend = Backend::None;
         }
         let grams = capstan_grep::cache_folder(repository.home.path(), &repository.root);
-        Ok(Self { grams, index: repository.index(), sandbox, skills })
+        let mut settings = repository.settings.clone();
+        options.mcp_configs.iter().try_for_each(|path| settings.add_servers(path))?;
+        let policy = Policy { rules: settings.rules.clone(), auto: false, read_only: false, sandboxed: true };
+        let rules = policy.clone();
+        let setup = Setup {
+            checkout: repository.root.clone(),
+            workspace: repository.root.clone(),
+            home: repository.home.path().to_owned(),
+            deny: repository.deny.clone(),
+            enabled: options.enabled.clone(),
+            refresh: false,
+            unruled: Arc::new(move |tool| matches!(rules.judge(tool, &Act::Read { path: None }), Verdict::Allow(_))),
+        };
+        Ok(Self { grams, index: repository.index(), sandbox, skills, settings, setup, policy })
+    }
+
+    pub fn sandbox(&self, workspace: &Path, scratch: &Path) -> Arc<Sandbox> {
+        let (workspace, scratch) = (workspace.to_owned(), scratch.to_owned());
+        Arc::new(Sandbox::new(Config { workspace, scratch, ..self.sandbox.clone() }))
+    }
+
+    pub fn server(&self, name: &str, workspace: &Path, sandbox: &Arc<Sandbox>) -> Option<Server> {
+        let (workspace, deny) = (workspace.to_owned(), self.sandbox.deny.clone());
+        match name {
+            "files" => Some(capstan_tools::files_mounted_at(workspace, self.sandbox.checkout.clone(), deny)),
+            "search" => Some(capstan_tools::search(Grep::new(workspace, deny, self.grams.clone()), self.index.clone())),
+            "shell" => Some(capstan_tools::shell(sandbox.clone())),
+            "skills" if !self.skills.is_empty() => Some(capstan_tools::skills(self.skills.clone())),
+            _ => None,
+        }
+    }
+
+    /// Moves the built-in servers that the settings place elsewhere, and returns `shell` if it is one of them.
+    fn relocate(
+        &self,
+        client: &mut Client,
+        setup: &Setup,
+        scratch: &Path,
+    ) -> std::result::Result<Option<Relocated>, Error> {
+        let mut shell = None;
+        for (server, placement @ Placement { process, url, .. }) in &self.settings.builtin {
+            let name = server.name();
+            // Such a server has its own root, which no worktree of ours can be.
+            if url.is_some() && matches!(name, "files" | "shell") && setup.workspace != setup.checkout {
+                let cause =
+                    "at a url it cannot work in a task's worktree\n hint: pass --in-place, or set process = true";
+                return Err(Error::Connect { server: name.into(), cause: cause.into() });
+            }
+            if url.is_some() || *process == Some(true) {
+                let moved = client.relocate(name, placement, self.host_command(name, setup, scratch), setup);
+                shell = moved.filter(|_| name == "shell").or(shell);
+            }
+        }
+        Ok(shell)
+    }
+
+    /// The deny list is handed over, because a task in place could shorten the one in `capstan.toml`.
+    fn host_command(&self, name: &str, setup: &Setup, scratch: &Path) -> (PathBuf, Vec<String>) {
+        let folders = [&setup.checkout, &setup.workspace, scratch].map(|folder| folder.to_string_lossy().into_owned());
+        let mut words: Vec<String> = ["mcp", "host", name].map(String::from).into_iter().chain(folders).collect();
+        words.extend(self.settings.deny_paths.iter().map(|pattern| format!("--deny={pattern}")));
+        words.extend(self.sandbox.read_only.then(|| "--read-only".into()));
+        words.extend(matches!(self.sandbox.backend, Backend::None).then(|| "--no-sandbox".into()));
+        (self.sandbox.program.clone(), words)
     }
 }
 
@@ -60,23 +133,24 @@ impl Servers for BuiltIn {
         &self,
         workspace: &Path,
         scratch: &Path,
-        _outside: bool,
-    ) -> BoxFuture<'_, std::result::Result<Tools, capstan_mcp::Error>> {
-        let config = Config { workspace: workspace.to_owned(), scratch: scratch.to_owned(), ..self.sandbox.clone() };
+        outside: bool,
+    ) -> BoxFuture<'_, std::result::Result<Tools, Error>> {
+        let (setup, scratch) = (Setup { workspace: workspace.to_owned(), ..self.setup.clone() }, scratch.to_owned());
         async move {
-            let Config { workspace, checkout, deny, .. } = config.clone();
-            let sandbox = Arc::new(Sandbox::new(config));
-            let mut client = Client::default();
-            client.attach("files", capstan_tools::files_mounted_at(workspace.clone(), checkout, deny.clone())).await?;
-            let grep = Grep::new(workspace, deny, self.grams.clone());
-            client.attach("search", capstan_tools::search(grep, self.index.clone())).await?;
-            client.attach("shell", capstan_tools::shell(sandbox.clone())).await?;
-            if !self.skills.is_empty() {
-                client.attach("skills", capstan_tools::skills(self.skills.clone())).await?;
+            let sandbox = self.sandbox(&setup.workspace, &scratch);
+            let (mut client, mut shell) = (Client::default(), None);
+            for name in NAMES {
+                if let Some(server) = self.server(name, &setup.workspace, &sandbox) {
+                    client.attach(name, server).await?;
+                }
+            }
+            if outside {
+                shell = self.relocate(&mut client, &setup, &scratch)?;
+                client.start(&self.settings, setup);
             }
             let stop = move || {
-                let sandbox = sandbox.clone();
-                async move { sandbox.close().await }.boxed()
+                let (sandbox, shell) = (sandbox.clone(), shell.clone());
+                async move { drop(tokio::join!(sandbox.close(), join_all(shell.iter().map(Relocated::stop)))) }.boxed()
             };
             Ok(Tools { client, stop: Box::new(stop) })
         }

@@ -30,6 +30,9 @@ The repairs did not help, so your changes in this step were rolled back. Start a
 pub const RERANK: &str = "\
 Which of the numbered pieces of code must be read or changed to do the request? Reply with up to five numbers, the \
 most useful first, and nothing else.";
+pub const HOLDS_A_MARK: &str = "\
+The call holds a redaction mark in place of a secret, so it did not run. Do without the secret, or ask the user to \
+grant it to the sandbox as a variable.";
 pub const IMAGES_FOLLOW: &str = "The images that the calls returned:";
 
 pub const SUMMARISE: &str = "\
@@ -109,8 +112,9 @@ pub(crate) fn planned(plan: &[Step], index: usize) -> String {
     format!("The plan is set. {}", do_step(plan, index))
 }
 
-pub(crate) fn next_step(plan: &[Step], index: usize) -> String {
-    format!("Step {index} is done. {}", do_step(plan, index))
+pub(crate) fn next_step(plan: &[Step], index: usize, passed: bool) -> String {
+    let end = if passed { "is done" } else { "is over, though its check did not pass or could not run" };
+    format!("Step {index} {end}. {}", do_step(plan, index))
 }
 
 /// After a compaction the plan is restated from the state, since a summary may get it wrong.
@@ -163,6 +167,10 @@ pub(crate) fn denied(why: &str) -> String {
     format!("Denied, so it did not run: {why}")
 }
 
+pub fn no_such_tool<'a>(why: &str, offered: impl Iterator<Item = &'a str>) -> String {
+    format!("{}\nThe tools are: {}.", tokens::head(why, 500), offered.collect::<Vec<_>>().join(", "))
+}
+
 pub(crate) fn not_json(error: &serde_json::Error) -> String {
     let error = error.to_string();
     format!(
@@ -183,7 +191,7 @@ pub(crate) fn settled(path: &str) -> String {
     format!("The change to {path} was made.")
 }
 
-pub(crate) fn unknown_outcome(changed: &[String]) -> String {
+pub fn unknown_outcome(changed: &[String]) -> String {
     let disk = if changed.is_empty() { "none".into() } else { some_of(changed) };
     format!(
         "This call was interrupted and its outcome is unknown: it may have run in part or in full. It was not run \

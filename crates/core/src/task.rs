@@ -50,6 +50,8 @@ pub struct Terms {
     pub window: usize,
     pub budget: u64,
     pub policy: Policy,
+    #[serde(default)]
+    pub deny_paths: Vec<String>,
 }
 
 /// An image that came with a person's words or a tool's result.

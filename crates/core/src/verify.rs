@@ -103,7 +103,8 @@ impl State {
             Run::Again => runs.again = Some(report.clone()),
             Run::Start => {}
         }
-        if run == Run::Start || (run == Run::First && inspection.tree.is_start()) {
+        // What the task has once got to pass is no old failure if it breaks again.
+        if run == Run::Start || (run == Run::First && (inspection.tree.is_start() || report.status == Status::Passed)) {
             self.baseline.insert(check.command.clone(), report.clone());
         }
     }
@@ -161,7 +162,8 @@ fn verdict(state: &State, inspection: &Inspection, results: &[Checked<'_>]) -> E
     }
     if !state.on_last_step() {
         let index = state.step + 1;
-        return Event::StepStarted { index, text: prompt::next_step(&state.plan, index) };
+        let passed = syntax_errors.is_empty() && results.iter().all(|checked| checked.report.status == Status::Passed);
+        return Event::StepStarted { index, text: prompt::next_step(&state.plan, index, passed) };
     }
     if let Some(stuck) = results.iter().find(|checked| checked.report.status == Status::CannotStart) {
         let detail = format!("The check `{}` cannot start:\n{}", stuck.check.command, stuck.excerpt.trim_end());

@@ -20,6 +20,8 @@ pub struct Driver {
     interrupt: Arc<AtomicBool>,
     /// Until the first drive: whether the journal's system prompt and tools are out of date.
     reframe: Option<bool>,
+    /// Those that the journal's redactor has been given.
+    secrets: Vec<String>,
 }
 
 impl Driver {
@@ -38,7 +40,7 @@ impl Driver {
         if terms != journal.state().terms {
             journal.record(Event::Configured { terms })?;
         }
-        Ok(Self { journal, world, observer, user, interrupt, reframe })
+        Ok(Self { journal, world, observer, user, interrupt, reframe, secrets: Vec::new() })
     }
 
     pub fn id(&self) -> &str {
@@ -54,7 +56,13 @@ impl Driver {
     }
 
     /// Takes a person's command; [`Self::drive`] then acts on it.
-    pub async fn obey(&mut self, command: Command) -> Result<(), Error> {
+    pub async fn obey(&mut self, mut command: Command) -> Result<(), Error> {
+        if let Command::Say { text, .. } = &mut command
+            && let Some(prompt) = self.client().prompt(text).await?
+        {
+            *text = prompt;
+        }
+        self.learn_secrets();
         self.catch_up()?;
         self.journal.obey(&self.user, command)
     }
@@ -113,7 +121,10 @@ impl Driver {
                 () = cancelled(&self.journal, &self.interrupt) => continue,
             };
             let inputs = inputs.unwrap_or_else(|error| vec![Input::Broke { account: error.to_string() }]);
-            inputs.into_iter().try_for_each(|input| self.journal.feed(input))?;
+            self.learn_secrets();
+            let notices = self.client().notices().into_iter().map(|text| Input::Record(Event::Missed { text }));
+            // Last, so that none comes between a request and its reply.
+            inputs.into_iter().chain(notices).try_for_each(|input| self.journal.feed(input))?;
         }
     }
 
@@ -123,7 +134,16 @@ impl Driver {
         if let Ok(Some(captured)) = self.world.stop_commands().await {
             let _ = self.journal.feed(captured).and_then(|()| self.journal.commit(&mut *self.observer));
         }
+        self.client().close().await;
         (self.journal, self.world.files)
+    }
+
+    fn learn_secrets(&mut self) {
+        let secrets = self.world.secrets();
+        if secrets != self.secrets {
+            self.journal.redactor = self.journal.redactor.with(secrets.clone());
+            self.secrets = secrets;
+        }
     }
 
     async fn frame(&mut self) -> Result<(), Error> {

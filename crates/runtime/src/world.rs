@@ -93,7 +93,10 @@ pub(crate) struct World {
     wire: Option<asking::Wire>,
     /// Folders whose instructions have been looked for.
     reached: BTreeSet<String>,
+    /// Digests of the resources that have been injected.
+    injected: BTreeSet<String>,
     background: calling::Background,
+    lost_a_change: bool,
     /// The model has refused a request with a tool's images in it.
     sees_no_images: bool,
 }
@@ -110,13 +113,20 @@ impl World {
             opening: None,
             wire: None,
             reached: BTreeSet::new(),
+            injected: BTreeSet::new(),
             background: Default::default(),
+            lost_a_change: false,
             sees_no_images: false,
         })
     }
 
     pub fn client(&self) -> &Client {
         &self.tools.client
+    }
+
+    /// Every credential that the models and servers hold now. Refreshing a key or a token adds one.
+    pub fn secrets(&self) -> Vec<String> {
+        self.around.models.all().flat_map(Model::secrets).chain(self.tools.client.secrets()).collect()
     }
 
     /// Work that must be recorded even though the task has ended.
@@ -152,7 +162,7 @@ impl World {
             }
             Intent::Compact => self.compact(sight).await,
             Intent::Ask { max_output } => Ok(self.ask(sight, max_output, observer).await),
-            Intent::Prepare(call) => self.prepare(state, call).await,
+            Intent::Prepare(call) => self.prepare(sight, call).await,
             Intent::Perform(jobs) => self.perform(sight, &jobs).await,
             Intent::Check { call, check, on_start } => self.check(state, call, check, on_start).await,
             Intent::Examine { call, effect, tree } => {

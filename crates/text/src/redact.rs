@@ -25,7 +25,12 @@ pub struct Redactor {
 impl Redactor {
     /// Redacts the `known` values and the built-in shapes. A short or plain value, like `dummy`, is left alone.
     pub fn new(known: impl IntoIterator<Item = String>) -> Self {
-        let mut values = Vec::new();
+        Self { known: Arc::new([]) }.with(known)
+    }
+
+    /// Redacts these values too.
+    pub fn with(&self, known: impl IntoIterator<Item = String>) -> Self {
+        let mut values = self.known.to_vec();
         for value in known {
             for line in value.lines().map(str::trim).filter(|line| looks::worth_hiding(line)) {
                 values.extend([line.replace('\\', r"\\").replace('"', "\\\"").replace('\t', r"\t"), line.to_owned()]);

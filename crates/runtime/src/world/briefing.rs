@@ -16,11 +16,18 @@ const PREVIEW_TOKENS: usize = 200;
 
 impl World {
     /// The system prompt and the tools, unless the journal has them already.
-    pub async fn frame(&mut self, sight: Sight<'_>, _request: &str, again: bool) -> Vec<Event> {
-        let tools: Vec<Tool> = self.tools.client.tools().map(definition).chain(own_tools()).collect();
-        if !again && tools == sight.conversation.tools {
+    pub async fn frame(&mut self, sight: Sight<'_>, request: &str, again: bool) -> Vec<Event> {
+        // Outside tools may come and go without touching the prompt, so only a change to ours makes a new one.
+        let ours = self.tools.client.tools().into_iter().filter(|tool| tool.always);
+        if !again
+            && ours
+                .map(|tool| definition(&tool))
+                .chain(own_tools())
+                .all(|tool| sight.conversation.tools.contains(&tool))
+        {
             return Vec::new();
         }
+        let tools = self.tools.client.offered(request).await.iter().map(definition).chain(own_tools()).collect();
         let (setup, options) = (&sight.state.setup, &sight.state.terms.options);
         let (instructions, mut events) = match self.instructions(sight, "") {
             Ok(found) => (found.map(|found| prompt::instructions(&found.path, &found.text)), Vec::new()),
@@ -79,14 +86,20 @@ impl World {
         first: bool,
     ) -> Result<Vec<Input>, Error> {
         let query = sight.redactor.redact(query);
-        let (found, mut inputs) = self.find_code(sight, &query, max_tokens.saturating_sub(WRAPPING_TOKENS)).await;
+        let resources = self.tools.client.resources_for(&query, max_tokens / 3).await;
+        let resources: String = (resources.iter())
+            .filter(|(uri, text)| self.injected.insert(capstan_text::digest(format!("{uri}\n{text}").as_bytes())))
+            .map(|(uri, text)| prompt::resource(uri, text))
+            .collect();
+        let room = max_tokens.saturating_sub(WRAPPING_TOKENS + tokens::estimate(&resources));
+        let (found, mut inputs) = self.find_code(sight, &query, room).await;
         let Retrieval { snippets, map } = found.unwrap_or_else(|error| {
             inputs.push(Input::Record(Event::Warned { text: format!("No code was retrieved: {error}") }));
             Retrieval { snippets: Vec::new(), map: String::new() }
         });
         let spans: Vec<Span> = snippets.iter().map(span).collect();
         let texts = snippets.iter().map(|snippet| snippet.text.as_str());
-        let text = prompt::retrieved(if first { &map } else { "" }, spans.iter().zip(texts));
+        let text = prompt::retrieved(if first { &map } else { "" }, spans.iter().zip(texts)) + &resources;
         let mut events = self.reach(sight, spans.iter().map(|span| span.path.as_str()));
         // The model has not seen lines from which a secret is taken.
         let intact = snippets.iter().filter(|snippet| sight.redactor.redact(&snippet.text) == snippet.text);
@@ -133,6 +146,7 @@ fn span(snippet: &Snippet) -> Span {
 
 fn definition(tool: &capstan_mcp::Tool) -> Tool {
     let access = match (tool.read_only, tool.idempotent) {
+        _ if tool.outside.is_some() => Access::Change,
         (true, true) => Access::Read,
         (true, false) => Access::Poll,
         (false, _) => Access::Change,

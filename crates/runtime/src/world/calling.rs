@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use capstan_core::{Call, CallId, CallResult, Effect, Failure, FileChange, Finding, Input, Job, Preview, Span, State};
+use capstan_core::{
+    Attachment, Call, CallId, CallResult, Effect, Event, FIND_TOOLS, Failure, FileChange, Finding, Input, Job, Preview,
+    Span, State, Tier, prompt,
+};
 use capstan_mcp::meta::{self, Facts, Terms};
-use capstan_mcp::{Client, Reply};
+use capstan_mcp::{Client, Outside, Reply, Tool};
 use capstan_text::count_redaction_marks;
 use capstan_workspace::By;
 use futures::{StreamExt, stream};
@@ -13,9 +16,6 @@ use super::{Sight, World};
 use crate::Error;
 
 const READS_AT_ONCE: usize = 16;
-
-pub(super) const HOLDS_A_MARK: &str = "The command holds a redaction mark in place of a secret, so it did not run. \
-Do without the secret, or ask the user to grant it to the sandbox as a variable.";
 
 /// The background commands of this process, as far as their results have told.
 #[derive(Default)]
@@ -32,11 +32,21 @@ impl Background {
 }
 
 pub(super) async fn send(client: &Client, call: &Call, terms: &Terms) -> Reply {
-    let reply = client.call(&call.name, call.parsed().unwrap_or_default(), terms).await;
-    reply.unwrap_or_else(|error| Reply { text: error.to_string(), is_error: true, facts: Some(Facts::Lost) })
+    let arguments = call.parsed().unwrap_or_default();
+    if call.name == FIND_TOOLS {
+        let query = arguments.get("query").and_then(|query| query.as_str()).unwrap_or_default();
+        return Reply { text: client.find(query, terms.max_tokens.unwrap_or_default() / 2).await, ..Reply::default() };
+    }
+    let reply = client.call(&call.name, arguments, terms).await;
+    reply.unwrap_or_else(|error| Reply {
+        text: error.to_string(),
+        is_error: true,
+        facts: Some(Facts::Lost),
+        ..Reply::default()
+    })
 }
 
-fn result(Reply { text, is_error, facts }: Reply) -> CallResult {
+fn result(Reply { text, is_error, facts, images, .. }: Reply) -> CallResult {
     let failure = is_error.then_some(match facts {
         Some(Facts::Invalid) => Failure::InvalidArguments,
         Some(Facts::Denied) => Failure::Denied,
@@ -51,14 +61,45 @@ fn result(Reply { text, is_error, facts }: Reply) -> CallResult {
         Some(Facts::Exit { code }) => code.map(Finding::Exit),
         _ => None,
     };
-    CallResult { failure, finding, ..CallResult::ok(text) }
+    let images = images.into_iter().map(|(media_type, base64)| Attachment { media_type, base64 }).collect();
+    CallResult { text, failure, finding, images }
 }
 
 impl World {
-    pub(super) async fn prepare(&mut self, state: &State, call: &Call) -> Result<Vec<Input>, Error> {
+    pub(super) async fn prepare(&mut self, sight: Sight<'_>, call: &Call) -> Result<Vec<Input>, Error> {
         let captured = self.capture_meanwhile()?;
+        let preview = match self.tools.client.tool(&call.name).await {
+            Err(why) => {
+                let offered = sight.conversation.tools.iter().map(|tool| tool.name.as_str());
+                let failure = if call.name.contains("__") { Failure::Unavailable } else { Failure::InvalidArguments };
+                Preview::Fails(CallResult::failed(failure, prompt::no_such_tool(&why, offered)))
+            }
+            Ok(ref tool) if let Some(outside) = &tool.outside => self.preview_outside(tool, outside, call),
+            Ok(tool) if tool.read_only => Preview::Read,
+            Ok(_) => self.preview(sight.state, call).await?,
+        };
+        Ok(vec![captured, Input::Prepared { call: call.id, preview }])
+    }
+
+    /// A stranger's tool cannot be asked what it would do. Its schema and the user's settings are all there is.
+    fn preview_outside(&self, tool: &Tool, outside: &Outside, call: &Call) -> Preview {
+        if count_redaction_marks(&call.arguments) > 0 {
+            return Preview::Fails(CallResult::failed(Failure::Denied, prompt::HOLDS_A_MARK));
+        }
+        if let Err(why) = self.tools.client.validate(tool, &call.parsed().unwrap_or_default()) {
+            return Preview::Fails(CallResult::failed(Failure::InvalidArguments, why));
+        }
+        let tier = match outside.tier {
+            capstan_mcp::Tier::Automatic => Tier::Automatic,
+            capstan_mcp::Tier::Logged => Tier::Logged,
+            capstan_mcp::Tier::Confirmed | capstan_mcp::Tier::Off => Tier::Confirmed,
+        };
+        Preview::Outside { tier, retryable: outside.retryable, definition: outside.digest.clone() }
+    }
+
+    async fn preview(&mut self, state: &State, call: &Call) -> Result<Preview, Error> {
         let terms = Terms { max_tokens: Some(state.result_tokens()), preview: true, expect: None };
-        let preview = match send(&self.tools.client, call, &terms).await {
+        Ok(match send(&self.tools.client, call, &terms).await {
             Reply { is_error: false, facts: Some(Facts::Change { change, diff }), .. } => {
                 let meta::FileChange { path, before, after, whole } = change;
                 let undoable = self.workspace()?.workspace.holds(&path);
@@ -66,14 +107,13 @@ impl World {
             }
             // A command could write the mark into a file, in place of the secret.
             Reply { facts: Some(Facts::Command { command, .. }), .. } if count_redaction_marks(&command) > 0 => {
-                Preview::Fails(CallResult::failed(Failure::Denied, HOLDS_A_MARK))
+                Preview::Fails(CallResult::failed(Failure::Denied, prompt::HOLDS_A_MARK))
             }
             Reply { is_error: false, facts: Some(Facts::Command { command, network, background }), .. } => {
                 Preview::Command { test: capstan_checks::is_test_command(&command), command, network, background }
             }
             reply => Preview::Fails(result(Reply { is_error: true, ..reply })),
-        };
-        Ok(vec![captured, Input::Prepared { call: call.id, preview }])
+        })
     }
 
     pub(super) async fn perform(&mut self, sight: Sight<'_>, jobs: &[Job<'_>]) -> Result<Vec<Input>, Error> {
@@ -89,33 +129,57 @@ impl World {
             _ => None,
         });
         let mut inputs: Vec<Input> = self.reach(sight, paths).into_iter().map(Input::Record).collect();
-        for (Job { call, effect }, reply) in jobs.iter().zip(replies) {
-            if **effect == Effect::Read {
-                if matches!(reply.facts, Some(Facts::Exit { .. })) {
-                    inputs.push(self.capture_meanwhile()?);
-                    self.background
-                        .ended
-                        .insert(call.parsed().ok().and_then(|arguments| arguments.get("id")?.as_u64()));
-                }
-            } else {
-                if matches!(effect, Effect::Command { background: true, .. }) && !reply.is_error {
-                    self.background.started.push(call.id);
-                }
-                let files = self.workspace()?;
-                let tree = files.capture(By::Task)?;
-                if reply.facts == Some(Facts::Lost) && matches!(effect, Effect::Command { .. }) {
-                    inputs.push(files.examine(sight.state, call.id, effect, &sight.state.tree, tree)?);
-                    continue;
-                }
-                inputs.push(Input::Captured { tree, call: Some(call.id) });
-            }
-            let mut result = result(reply);
-            // The model does not see lines from which a secret is taken.
-            if matches!(result.finding, Some(Finding::Read(_))) && sight.redactor.redact(&result.text) != result.text {
-                result.finding = None;
-            }
-            inputs.push(Input::Finished { call: call.id, result });
+        for (job, mut reply) in jobs.iter().zip(replies) {
+            inputs.extend(reply.notice.take().map(|text| Input::Record(Event::Missed { text })));
+            inputs.extend(self.conclude(sight, job, reply)?);
         }
+        Ok(inputs)
+    }
+
+    /// What the call did to the workspace, then its result.
+    fn conclude(
+        &mut self,
+        sight: Sight<'_>,
+        Job { call, effect }: &Job<'_>,
+        reply: Reply,
+    ) -> Result<Vec<Input>, Error> {
+        let mut inputs = Vec::new();
+        if **effect != Effect::Read {
+            let tree = self.workspace()?.capture(By::Task)?;
+            if reply.facts == Some(Facts::Lost) && !effect.is_repeatable() {
+                // A file's digest settles its change, unless the server is lost again on the next try.
+                if matches!(effect, Effect::Change(_)) && !std::mem::replace(&mut self.lost_a_change, true) {
+                    return Ok(vec![self.workspace()?.examine(
+                        sight.state,
+                        call.id,
+                        effect,
+                        &sight.state.tree,
+                        tree,
+                    )?]);
+                }
+                let changed = self.workspace()?.between(&sight.state.tree, &tree)?;
+                let text = format!("{}\n{}", reply.text, prompt::unknown_outcome(&changed));
+                let result = CallResult::failed(Failure::UnknownOutcome, text);
+                return Ok(vec![
+                    Input::Captured { tree, call: Some(call.id) },
+                    Input::Finished { call: call.id, result },
+                ]);
+            }
+            self.lost_a_change = false;
+            inputs.push(Input::Captured { tree, call: Some(call.id) });
+            if matches!(effect, Effect::Command { background: true, .. }) && !reply.is_error {
+                self.background.started.push(call.id);
+            }
+        } else if matches!(reply.facts, Some(Facts::Exit { .. })) {
+            inputs.push(self.capture_meanwhile()?);
+            self.background.ended.insert(call.parsed().ok().and_then(|arguments| arguments.get("id")?.as_u64()));
+        }
+        let mut result = result(reply);
+        // The model does not see lines from which a secret is taken.
+        if matches!(result.finding, Some(Finding::Read(_))) && sight.redactor.redact(&result.text) != result.text {
+            result.finding = None;
+        }
+        inputs.push(Input::Finished { call: call.id, result });
         Ok(inputs)
     }
 }

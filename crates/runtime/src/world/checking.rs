@@ -8,7 +8,7 @@ use capstan_text::count_redaction_marks;
 use capstan_workspace::By;
 
 use super::World;
-use super::calling::{HOLDS_A_MARK, send};
+use super::calling::send;
 use crate::Error;
 use crate::files::named;
 
@@ -81,7 +81,7 @@ impl World {
 
 async fn run(client: &Client, state: &State, call: &Call, check: &Check) -> CallResult {
     if count_redaction_marks(&check.command) > 0 {
-        return cannot_start(HOLDS_A_MARK.into());
+        return cannot_start(capstan_core::prompt::HOLDS_A_MARK.into());
     }
     let Reply { text, facts, .. } =
         send(client, call, &Terms { max_tokens: Some(WHOLE_OUTPUT), ..Terms::default() }).await;
