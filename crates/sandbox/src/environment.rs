@@ -87,6 +87,8 @@ pub(crate) fn variables(config: &Config, layout: &Layout, host_tools: bool, netw
     let ours = |names: &'static [&str]| names.iter().filter_map(|&name| Some((name.to_owned(), env::var(name).ok()?)));
     let fixed = |pairs: &'static [(&str, &str)]| pairs.iter().map(|&(name, value)| (name.into(), value.into()));
     let mut all: BTreeMap<String, String> = fixed(UNATTENDED).collect();
+    // With no locale at all, Java cannot open a path that is not ASCII.
+    all.insert("LANG".into(), if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" }.into());
     if host_tools {
         all.insert("PATH".into(), "/usr/local/bin:/usr/bin:/bin".into());
         all.extend(ours(GENERAL));

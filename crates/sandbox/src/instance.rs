@@ -102,7 +102,12 @@ impl Instance {
         let Some(found) = self.stage.layout.watch.as_mut().map_or(Some(Vec::new()), |watch| watch.news()) else {
             return false;
         };
-        self.pending.extend(found);
+        // A granted file stays readable after the user saves it.
+        let granted = &self.stage.layout.granted;
+        self.pending.extend(found.into_iter().map(|cover| match cover {
+            Cover::Hide(path) if granted.contains(&path) => Cover::Freeze(path),
+            other => other,
+        }));
         if self.stage.layout.is_stale() || !self.offline.as_ref().is_some_and(|session| session.is_alive()) {
             return false;
         }

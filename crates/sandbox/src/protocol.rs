@@ -85,8 +85,6 @@ pub(crate) struct Access {
     pub write: Vec<PathBuf>,
     /// Unreadable, though under a path above.
     pub secret: Vec<PathBuf>,
-    /// Unwritable, though under a path above.
-    pub frozen: Vec<PathBuf>,
     pub sockets: Vec<PathBuf>,
     pub ports: Vec<u16>,
     pub network: bool,

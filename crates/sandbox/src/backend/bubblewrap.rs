@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use rustix::thread::{CapabilitySet, capabilities};
 
@@ -33,6 +34,20 @@ fn isolated() -> Result<Words, String> {
     Ok(words)
 }
 
+fn examine() -> Result<(String, Vec<String>), String> {
+    let version = bwrap()?.split("--version").ask()?;
+    isolated()?.split("--ro-bind / / --proc /proc --dev /dev /bin/sh -c :").ask()?;
+    let unenforced = those([
+        (
+            !bwrap()?.split("--help").ask()?.contains("--overlay"),
+            "overlays: before bubblewrap 0.11, ignored folders are copied and toolchains are read-only",
+        ),
+        (landlock_version() < SOCKETS, "late sockets: one that the host makes in a visible folder can be reached"),
+        (landlock_version() < SIGNALS, "abstract sockets: a command with the network can reach the host's"),
+    ]);
+    Ok((version.trim_start_matches("bubblewrap ").into(), unenforced))
+}
+
 /// The inner half's process id on the host.
 fn inner_pid(stage: &Stage, network: bool) -> Option<String> {
     let report: serde_json::Value = serde_json::from_slice(&fs::read(stage.site.report(network)).ok()?).ok()?;
@@ -53,17 +68,8 @@ impl Driver for Bubblewrap {
     }
 
     fn probe(&self, _: &Config) -> Result<(String, Vec<String>), String> {
-        let version = bwrap()?.split("--version").ask()?;
-        isolated()?.split("--ro-bind / / --proc /proc --dev /dev /bin/sh -c :").ask()?;
-        let unenforced = those([
-            (
-                !bwrap()?.split("--help").ask()?.contains("--overlay"),
-                "overlays: before bubblewrap 0.11, ignored folders are copied and toolchains are read-only",
-            ),
-            (landlock_version() < SOCKETS, "host sockets: one made in a visible folder after the start can be reached"),
-            (landlock_version() < SIGNALS, "host sockets: a command with the network can reach abstract ones"),
-        ]);
-        Ok((version.trim_start_matches("bubblewrap ").into(), unenforced))
+        static FOUND: LazyLock<Result<(String, Vec<String>), String>> = LazyLock::new(examine);
+        FOUND.clone()
     }
 
     fn launch(&self, stage: &Stage, network: bool, spec: &mut Spec) -> Result<Launch, String> {

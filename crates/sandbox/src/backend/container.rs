@@ -29,10 +29,6 @@ fn engine(config: &Config) -> Result<(PathBuf, &str), String> {
             Ok(_) => return Ok((engine, image)),
             Err(why) => reasons.push(format!("{} cannot use the image {image}: {why}", engine.display())),
         }
-        // Podman's answer is the one to act on, unless Docker was set up on purpose.
-        if std::env::var_os("DOCKER_HOST").is_none() && !Path::new("/var/run/docker.sock").exists() {
-            break;
-        }
     }
     Err(if reasons.is_empty() { "neither podman nor docker is installed".into() } else { reasons.join("; ") })
 }
@@ -73,9 +69,10 @@ fn limits(words: &mut Words, config: &Config) {
         words.split(&format!("--cpus {}", cpus.min(std::thread::available_parallelism().map_or(1, usize::from))));
     }
     // An engine's defaults may be above what it is allowed to set.
-    for (name, resource) in [("nofile", Resource::Nofile), ("nproc", Resource::Nproc)] {
+    // Podman also lowers its own limit on processes to the kernel's largest id, which is 32,768 by default.
+    for (name, resource, cap) in [("nofile", Resource::Nofile, 1 << 16), ("nproc", Resource::Nproc, 1 << 15)] {
         if let Some(most) = getrlimit(resource).maximum {
-            words.split(&format!("--ulimit {name}={0}:{0}", most.min(1 << 16)));
+            words.split(&format!("--ulimit {name}={0}:{0}", most.min(cap)));
         }
     }
 }
@@ -98,7 +95,7 @@ impl Driver for Container {
         let unenforced = those([
             (true, "overlays: ignored folders are copied, and the tools are the image's"),
             (true, "limits: commands with the network have their own"),
-            (true, "host sockets: one made in a visible folder after the start can be reached"),
+            (true, "late sockets: one that the host makes in a visible folder can be reached"),
         ]);
         Ok((version, unenforced))
     }

@@ -2,6 +2,7 @@
 
 use super::{Driver, Stage, Words, those};
 use crate::inner::confine::{SIGNALS, SOCKETS, TRUNCATION, landlock_version};
+use crate::inner::loopback;
 use crate::layout::Style;
 use crate::protocol::{Confinement, Spec};
 use crate::session::Launch;
@@ -35,13 +36,13 @@ impl Driver for Landlock {
         let unenforced = those([
             (is_exposed, "in place: commands can read denied files, and destroy .git and ignored files"),
             (!is_exposed && !config.read_only, "git: a command can replace the worktree's .git file"),
+            (true, "other tasks: their git indexes, which name files, can be read"),
             (true, "credentials: those in .git/config and in Cargo's config.toml can be read"),
             (true, "metadata: names and command lines outside can be seen, and the modes and times of files changed"),
-            (true, "loopback: a test server needs a command with the network"),
+            (!loopback::is_possible(), "loopback: test servers and granted ports need a command with the network"),
             (true, "overlays: ignored folders are copied; toolchains, /tmp and /dev/shm are not writable"),
-            (!config.ports.is_empty(), "ports: a granted port is open on every host"),
             (version < SIGNALS, "signals: commands can signal the user's other processes"),
-            (version < SOCKETS, "sockets: commands cannot use Unix sockets, even their own"),
+            (version < SOCKETS, "own sockets: commands cannot use Unix sockets, even their own"),
         ]);
         Ok((format!("ABI {version}"), unenforced))
     }

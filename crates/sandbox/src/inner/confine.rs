@@ -4,13 +4,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use landlock::{
-    ABI, Access as _, AccessFs, AccessNet, BitFlags, NetPort, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,
+    ABI, Access as _, AccessFs, AccessNet, BitFlags, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,
     RulesetStatus, Scope, path_beneath_rules,
 };
 use rustix::process::{DumpableBehavior, Resource, Rlimit, getpid, getrlimit, set_dumpable_behavior, setrlimit};
 use rustix::thread::{self, CapabilitySet, CapabilitySets, CpuSet};
 
-use super::filter;
+use super::{filter, loopback};
 use crate::protocol::{Access, Confinement, ProcessLimits, Spec};
 
 /// The first version of Landlock that governs each of these.
@@ -18,6 +18,11 @@ pub(crate) const TRUNCATION: i32 = 3;
 pub(crate) const PORTS: i32 = 4;
 pub(crate) const SIGNALS: i32 = 6;
 pub(crate) const SOCKETS: i32 = 9;
+
+/// The result of a C call that reports failure as a negative number.
+pub(super) fn checked(result: i32) -> io::Result<i32> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
 
 /// The kernel's version of Landlock; 0 without it.
 #[allow(unsafe_code)]
@@ -33,14 +38,19 @@ pub(super) fn apply(spec: &Spec) -> io::Result<()> {
         Confinement::Namespaces { sockets } => {
             drop_privileges()?;
             restrict_sockets(sockets).map_err(io::Error::other)?;
-            filter::install(None)?;
+            filter::install_basic()?;
         }
         Confinement::Landlock(access) => {
             drop_privileges()?;
+            let has_loopback = !access.network && loopback::is_possible();
+            let loopback = has_loopback.then(|| loopback::start(access.ports.clone())).transpose()?;
             if restrict_all(access).map_err(io::Error::other)? == RulesetStatus::NotEnforced {
                 return Err(io::Error::other("the kernel does not enforce Landlock"));
             }
-            filter::install(Some(access))?;
+            // Handing over fails inside another program that does the same. There is then no loopback.
+            let is_handed_over =
+                loopback.is_some_and(|thread| filter::hand_over().is_ok_and(|calls| thread.send(calls).is_ok()));
+            filter::install_without_namespaces(access.network, is_handed_over)?;
         }
     }
     Ok(set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
@@ -105,7 +115,7 @@ fn restrict_all(access: &Access) -> Result<RulesetStatus, RulesetError> {
     let (all, read) = (AccessFs::from_all(ABI::V9), AccessFs::from_read(ABI::V9));
     let mut rules = Ruleset::default().handle_access(all)?.scope(Scope::from_all(ABI::V9))?;
     if !access.network {
-        rules = rules.handle_access(AccessNet::BindTcp | AccessNet::ConnectTcp)?;
+        rules = rules.handle_access(AccessNet::ConnectTcp)?;
     }
     let mut grants = Vec::new();
     for path in &access.read {
@@ -113,11 +123,8 @@ fn restrict_all(access: &Access) -> Result<RulesetStatus, RulesetError> {
     }
     grants.extend(access.write.iter().map(|path| (path.clone(), all & !(AccessFs::MakeChar | AccessFs::MakeBlock))));
     grants.extend(access.sockets.iter().map(|path| (path.clone(), AccessFs::ResolveUnix.into())));
-    let ports = access.ports.iter().filter(|_| !access.network);
-    let rules = rules
-        .create()?
-        .add_rules(grants.iter().flat_map(|(path, rights)| path_beneath_rules([path], *rights)))?
-        .add_rules(ports.map(|&port| Ok::<_, RulesetError>(NetPort::new(port, AccessNet::ConnectTcp))))?;
+    let rules =
+        rules.create()?.add_rules(grants.iter().flat_map(|(path, rights)| path_beneath_rules([path], *rights)))?;
     Ok(rules.restrict_self()?.ruleset)
 }
 

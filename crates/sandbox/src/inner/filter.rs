@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::os::fd::{FromRawFd, OwnedFd};
 
 use libc::c_long;
 use seccompiler::{
@@ -9,8 +10,7 @@ use seccompiler::{
     SeccompRule,
 };
 
-use super::confine::{PORTS, SOCKETS, landlock_version};
-use crate::protocol::Access;
+use super::confine::{SOCKETS, checked, landlock_version};
 
 /// Ways to the host's keys, to much kernel code, or around the rules below.
 const REFUSED: &[c_long] = &[
@@ -72,20 +72,45 @@ fn always(calls: &[c_long]) -> Refusals {
     calls.iter().map(|&call| (call, Vec::new())).collect()
 }
 
-/// With `landlock`, also what namespaces would have kept apart.
-pub(super) fn install(landlock: Option<&Access>) -> io::Result<()> {
-    let (mut refused, mut missing) = (always(REFUSED), always(MISSING));
+pub(super) fn install_basic() -> io::Result<()> {
+    install(Vec::new(), Vec::new())
+}
+
+/// Also refuses what namespaces would have kept apart.
+pub(super) fn install_without_namespaces(network: bool, loopback: bool) -> io::Result<()> {
+    let refused = always(SYSTEM_V).into_iter().chain(signals_to_us()).chain(sockets(network, loopback));
+    install(refused.collect(), always(&[libc::SYS_pidfd_send_signal]))
+}
+
+fn install(mut refused: Refusals, mut missing: Refusals) -> io::Result<()> {
+    refused.extend(always(REFUSED));
     refused.extend([libc::SYS_unshare, libc::SYS_clone].map(|call| (call, vec![has(0, libc::CLONE_NEWUSER)])));
     // It leads to a virtual machine's host from every network namespace.
     refused.push((libc::SYS_socket, vec![is(0, libc::AF_VSOCK)]));
-    if let Some(access) = landlock {
-        refused.extend(always(SYSTEM_V).into_iter().chain(signals_to_us()).chain(sockets(access)));
-        missing.extend(always(&[libc::SYS_pidfd_send_signal]));
-    }
+    missing.extend(always(MISSING));
     for (refusals, code) in [(refused, libc::EPERM), (missing, libc::ENOSYS)] {
-        seccompiler::apply_filter(&compile(refusals, code).map_err(io::Error::other)?).map_err(io::Error::other)?;
+        let program = compile(refusals, SeccompAction::Errno(code as u32)).map_err(io::Error::other)?;
+        seccompiler::apply_filter(&program).map_err(io::Error::other)?;
     }
     Ok(())
+}
+
+/// Has `connect` and `listen` wait for an answer through the returned descriptor.
+#[allow(unsafe_code)]
+pub(super) fn hand_over() -> io::Result<OwnedFd> {
+    // The library has no action for this, so another stands in while it compiles.
+    let calls = always(&[libc::SYS_connect, libc::SYS_listen]);
+    let mut steps = compile(calls, SeccompAction::Log).map_err(io::Error::other)?;
+    for step in steps.iter_mut().filter(|step| step.k == libc::SECCOMP_RET_LOG) {
+        step.k = libc::SECCOMP_RET_USER_NOTIF;
+    }
+    let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr().cast() };
+    let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    // SAFETY: `program` describes `steps`, whose layout is the kernel's, and the result is a new descriptor.
+    unsafe {
+        let listener = libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program);
+        Ok(OwnedFd::from_raw_fd(checked(listener as i32)?))
+    }
 }
 
 /// Commands share our Landlock domain, and we are not process 1, so nothing else keeps their signals from us.
@@ -106,24 +131,24 @@ fn signals_to_us() -> Refusals {
     refusals
 }
 
-fn sockets(access: &Access) -> Refusals {
+fn sockets(network: bool, loopback: bool) -> Refusals {
     use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, SYS_socket};
-    let version = landlock_version();
+
     let mut refusals =
         vec![(SYS_socket, [AF_UNIX, AF_INET, AF_INET6, AF_NETLINK].map(|family| is_not(0, family)).into())];
-    if version < SOCKETS {
+    if landlock_version() < SOCKETS {
         refusals.push((SYS_socket, vec![is(0, AF_UNIX)]));
         refusals.extend([libc::SOCK_DGRAM, libc::SOCK_RAW].map(|kind| (libc::SYS_socketpair, vec![kind_is(kind)])));
     }
-    if access.network {
+    if network {
         return refusals;
     }
     for family in [AF_INET, AF_INET6] {
-        if version < PORTS || access.ports.is_empty() {
+        if !loopback {
             refusals.push((SYS_socket, vec![is(0, family)]));
         }
         // Landlock's port rules govern plain TCP only.
-        let kinds = [libc::SOCK_DGRAM, libc::SOCK_RAW, libc::SOCK_RDM, libc::SOCK_SEQPACKET, 6, 10];
+        let kinds = (0..=SOCKET_KIND as i32).filter(|&kind| kind != libc::SOCK_STREAM);
         refusals.extend(kinds.map(|kind| (SYS_socket, vec![is(0, family), kind_is(kind)])));
         refusals.push((SYS_socket, vec![is(0, family), is_not(2, 0), is_not(2, libc::IPPROTO_TCP)]));
     }
@@ -133,7 +158,7 @@ fn sockets(access: &Access) -> Refusals {
     refusals
 }
 
-fn compile(refusals: Refusals, code: i32) -> Result<BpfProgram, BackendError> {
+fn compile(refusals: Refusals, action: SeccompAction) -> Result<BpfProgram, BackendError> {
     let mut rules: BTreeMap<i64, Vec<SeccompRule>> = BTreeMap::new();
     for (call, tests) in refusals {
         let entry = rules.entry(call).or_default();
@@ -145,7 +170,7 @@ fn compile(refusals: Refusals, code: i32) -> Result<BpfProgram, BackendError> {
         }
     }
     let architecture = std::env::consts::ARCH.try_into()?;
-    let filter = SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Errno(code as u32), architecture)?;
+    let filter = SeccompFilter::new(rules, SeccompAction::Allow, action, architecture)?;
     Ok(x32_guard().into_iter().chain(BpfProgram::try_from(filter)?).collect())
 }
 

@@ -16,12 +16,9 @@ use rustix::fs::{Mode, OFlags, StatVfsMountFlags};
 use rustix::process::{Pid, Signal, WaitOptions, set_parent_process_death_signal, waitpid};
 use rustix::thread::move_into_link_name_space;
 
+use super::confine::checked;
 use crate::layout::Layout;
 use crate::protocol::Cover;
-
-fn checked(result: i32) -> io::Result<i32> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
-}
 
 /// Moves into a user namespace, unless we are in it already.
 fn become_user(namespace: &File, current: &mut u64) -> io::Result<()> {

@@ -9,6 +9,8 @@ mod filter;
 mod jobs;
 #[cfg(target_os = "linux")]
 mod join;
+#[cfg(target_os = "linux")]
+pub(crate) mod loopback;
 mod server;
 
 use std::ffi::OsString;

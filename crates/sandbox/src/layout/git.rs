@@ -35,8 +35,11 @@ impl Planner<'_> {
         if git_dir != common_dir {
             self.add(&own_at, Kind::Read(git_dir.clone()));
         }
-        // Other tasks' indexes are there.
-        self.secrets.push(common_dir.join("worktrees"));
+        // Other tasks' indexes are there. Landlock could spare them only by granting today's other files one by
+        // one, and git replaces those as it works.
+        if !self.is_direct() {
+            self.secrets.push(common_dir.join("worktrees"));
+        }
         if is_covered {
             let pointer = [b"gitdir: ", own_at.as_os_str().as_bytes(), b"\n"].concat();
             self.add(dot_git, Kind::Substitute(self.site.write("dot-git", &pointer)?));

@@ -4,7 +4,9 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use super::{Layout, Planner, Style, clone};
+use rustix::fs::{Access, access};
+
+use super::{Kind, Layout, Mount, Planner, Style, clone};
 use crate::environment::{TOOL_FOLDERS, paths};
 use crate::error::{At, Result};
 use crate::site::make_way;
@@ -42,24 +44,41 @@ impl Planner<'_> {
         }
         names.extend(TOOL_FOLDERS.iter().flat_map(|name| paths(name)));
         names.extend(paths("GOPATH").iter().flat_map(|root| [root.join("bin"), root.join("pkg")]));
-        for entry in paths("PATH").into_iter().chain(self.base_interpreter()) {
-            names.extend(install_prefix(&entry).filter(|prefix| self.may_show(prefix)));
-            names.push(entry);
-        }
-        let mut found: Vec<_> = names.into_iter().filter_map(|name| Some((name.canonicalize().ok()?, name))).collect();
-        found.retain(|(real, _)| real.is_dir() && self.may_show(real));
-        found.sort();
-        for (real, _) in &found {
-            if !self.shows(real) {
+        let entries: Vec<_> = paths("PATH").into_iter().chain(self.base_interpreter()).collect();
+        names.extend(entries.iter().filter_map(|entry| install_prefix(entry)).filter(|prefix| !self.shows(prefix)));
+        let (tools, entries) = (self.resolve(names), self.resolve(entries));
+        for (real, _) in &tools {
+            // One that lies in a system folder can still be the user's to install into.
+            let is_wanted = match self.mount_over(real).filter(|_| self.shows(real)) {
+                Some(Mount { at, kind: Kind::Read(_) }) => {
+                    at != real && self.layout.style == Style::Overlays && access(real, Access::WRITE_OK).is_ok()
+                }
+                other => other.is_none(),
+            };
+            if is_wanted {
                 self.tool(real)?;
             }
             self.secrets.extend(CREDENTIALS.iter().filter(|_| !real.ends_with("bin")).map(|name| real.join(name)));
         }
-        found.iter().for_each(|(real, name)| self.alias(name, real));
+        for (real, _) in &entries {
+            if !self.shows(real) {
+                self.hide_denied_in(real);
+                self.show(real);
+            }
+        }
+        tools.iter().chain(&entries).for_each(|(real, name)| self.alias(name, real));
         if self.layout.style != Style::Overlays {
             self.private_cargo_home()?;
         }
         Ok(())
+    }
+
+    /// The folders among `names` that may be shown: each canonical and as named, outer ones first.
+    fn resolve(&self, names: Vec<PathBuf>) -> Vec<(PathBuf, PathBuf)> {
+        let mut found: Vec<_> = names.into_iter().filter_map(|name| Some((name.canonicalize().ok()?, name))).collect();
+        found.retain(|(real, _)| real.is_dir() && self.may_show(real));
+        found.sort();
+        found
     }
 
     /// The folder of the Python that the active virtual environment links to.
@@ -81,12 +100,16 @@ impl Planner<'_> {
         !too_wide && !is_ours && !is_denied
     }
 
-    fn tool(&mut self, folder: &Path) -> Result<()> {
+    fn hide_denied_in(&mut self, folder: &Path) {
         for entry in folder.read_dir().into_iter().flatten().flatten() {
             if self.config.deny.matches(entry.file_name().as_ref(), entry.file_type().is_ok_and(|kind| kind.is_dir())) {
                 self.secrets.push(entry.path());
             }
         }
+    }
+
+    fn tool(&mut self, folder: &Path) -> Result<()> {
+        self.hide_denied_in(folder);
         if self.layout.style == Style::Overlays {
             return self.overlay(folder, vec![folder.into()]);
         }
@@ -94,7 +117,10 @@ impl Planner<'_> {
         // Tools look for themselves under `$HOME`, which is elsewhere.
         let in_home = self.user_home.as_ref().and_then(|home| folder.strip_prefix(home).ok());
         if let Some(rest) = in_home.filter(|_| self.is_direct()) {
-            let _ = symlink(folder, make_way(&self.layout.home, rest)?);
+            let link = make_way(&self.layout.home, rest)?;
+            // Another backend may have left its mount point.
+            let _ = fs::remove_dir(&link);
+            let _ = symlink(folder, link);
         }
         Ok(())
     }

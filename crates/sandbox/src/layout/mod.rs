@@ -135,9 +135,6 @@ impl Layout {
             Access { network, ports: config.ports.clone(), sockets: self.granted.clone(), ..Access::default() };
         for Mount { at, kind } in &self.mounts {
             match kind {
-                Kind::Read(_) if access.write.iter().any(|outer| at.starts_with(outer)) => {
-                    access.frozen.push(at.clone())
-                }
                 Kind::Read(_) => access.read.push(at.clone()),
                 Kind::Write(_) => access.write.push(at.clone()),
                 Kind::Substitute(_) | Kind::Blank => access.secret.push(at.clone()),
@@ -213,21 +210,18 @@ impl Planner<'_> {
     }
 
     fn grants(&mut self) -> Result<()> {
-        for path in &self.config.files {
-            let path = self.config.checkout.join(path);
+        let config = self.config;
+        for path in config.files.iter().map(|path| config.checkout.join(path)) {
             let source = path.canonicalize().at(&path)?;
+            if let Some(rest) = source.strip_prefix(&config.checkout).ok().filter(|_| !config.in_place()) {
+                self.place_in_workspace(rest)?;
+            }
             self.secrets.retain(|secret| *secret != source);
-            let at = match source.strip_prefix(&self.config.checkout) {
-                Ok(rest) if !self.is_direct() => {
-                    self.layout.covers.retain(|cover| *cover != Cover::Hide(source.clone()));
-                    self.layout.folder.join(rest)
-                }
-                _ => source.clone(),
-            };
-            self.layout.mounts.retain(|mount| mount.at != at);
-            self.add(&at, Kind::Read(source));
-            self.alias(&path, &at);
-            self.layout.granted.push(at);
+            self.layout.covers.retain(|cover| *cover != Cover::Hide(source.clone()));
+            self.layout.mounts.retain(|mount| mount.at != source);
+            self.show(&source);
+            self.alias(&path, &source);
+            self.layout.granted.push(source);
         }
         Ok(())
     }
@@ -236,7 +230,7 @@ impl Planner<'_> {
     fn alias(&mut self, name: &Path, real: &Path) {
         let is_plain = name.components().all(|part| part != std::path::Component::ParentDir);
         let is_taken = self.layout.mounts.iter().any(|mount| mount.at.starts_with(name));
-        if is_plain && !is_taken && !self.shows(name) && !name.starts_with(&self.config.checkout) {
+        if name != real && is_plain && !is_taken && !self.shows(name) && !name.starts_with(&self.config.checkout) {
             self.add(name, Kind::Link(real.into()));
         }
     }

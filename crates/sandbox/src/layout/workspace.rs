@@ -1,7 +1,7 @@
 //! The workspace, with the checkout's ignored folders in it.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use capstan_workspace::{Survey, survey};
 
@@ -121,6 +121,23 @@ impl Planner<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Gives a granted file of the checkout a place in a workspace that lacks it: a mount point, or else a link.
+    pub(super) fn place_in_workspace(&self, path: &Path) -> Result<()> {
+        let (source, own) = (self.config.checkout.join(path), self.config.workspace.join(path));
+        if self.is_direct() && own.symlink_metadata().is_ok() {
+            return Ok(());
+        } else if !is_direct(&self.config.workspace, path) {
+            return Err(io::Error::other("the task has put a link on the way to this granted file")).at(&own);
+        }
+        own.parent().map(fs::create_dir_all).transpose().at(&own)?;
+        match own.exists() {
+            true => Ok(()),
+            false if self.is_direct() => std::os::unix::fs::symlink(source, &own).at(&own),
+            false if source.is_dir() => fs::create_dir(&own).at(&own),
+            false => fs::write(&own, "").at(&own),
+        }
     }
 
     /// A copy of `source` without its secrets, to be moved into place once it is whole.
