@@ -72,7 +72,7 @@ async fn editable_python_install_runs_the_tasks_code() {
         // Before setuptools 70, pip's way needs the `wheel` package too.
         build: "python3 -m venv --system-site-packages .venv
             .venv/bin/pip install -q --no-index --no-build-isolation -e . || .venv/bin/python setup.py -q develop",
-        check: ".venv/bin/answer",
+        check: ".venv/bin/python .venv/bin/answer",
         code: "src/answer.py",
     })
     .await;
