@@ -4,7 +4,7 @@
 
 pub const KEYS: usize = 1 << 16;
 /// A filter is halved as long as no more than this percentage of its bits is set.
-const FULLEST: usize = 60;
+const FULLEST: usize = 52;
 const LARGEST_FILTER: usize = 1 << 20;
 /// The Kelvin sign and the long s, which `(?i)` takes for ASCII letters.
 const ODD_LETTERS: [(&str, u8); 2] = [("\u{212a}", b'k'), ("\u{17f}", b's')];

@@ -12,12 +12,18 @@ use crate::build::{Build, Built, Progress};
 use crate::content::Root;
 use crate::keeper::Keeper;
 use crate::need::Need;
+use crate::pattern::{self, Pattern};
 use crate::rank::{Best, Match};
-use crate::scan::{self, Run, Tally, Visit};
+use crate::scan::{Run, Tally, Visit};
 use crate::store::Store;
 use crate::sweep::sweep;
 use crate::threads::{THREADS, lock, share};
 use crate::{Error, Scope};
+
+/// Reading more files than this takes longer than compiling any usual pattern.
+const FEW_FILES: usize = 500;
+/// How many of each file's matches are ranked.
+const RANKED_LINES: usize = 200;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Search {
@@ -86,10 +92,10 @@ impl Grep {
 
     /// Hands every match to `visit` and keeps none. It uses the stored index, and starts nothing in the background.
     pub fn each(&self, search: &Search, visit: Visit) -> Result<Found, Error> {
-        let (matcher, scope) = (&scan::matcher(&search.pattern)?, self.scope(search)?);
+        let (pattern, scope) = (&Pattern::exact(&search.pattern)?, self.scope(search)?);
         let (root, deadline) = (&Root::open(&scope.root)?, deadline(search));
-        let run = Run { root, matcher, deadline, most_lines: usize::MAX, visit, tally: Tally::default() };
-        sweep(&run, &scope, &self.keeper.store, Need::of(&search.pattern).as_ref());
+        let run = Run { root, pattern, deadline, most_lines: usize::MAX, visit, tally: Tally::default() };
+        sweep(&run, &scope, &self.keeper.store, pattern::parse(&search.pattern).as_ref().and_then(Need::of).as_ref());
         Ok(Found::new(run.tally, |_| Vec::new()))
     }
 
@@ -121,15 +127,19 @@ impl Grep {
     }
 
     fn run(&self, search: &Search, scope: &Scope, limit: usize) -> Result<Latest, Error> {
-        let (began, matcher, root) = (Instant::now(), &scan::matcher(&search.pattern)?, &Root::open(&scope.root)?);
-        let (need, best) = (Need::of(&search.pattern), Best::new(limit));
+        let (began, hir, root) = (Instant::now(), pattern::parse(&search.pattern), &Root::open(&scope.root)?);
+        let (need, best) = (hir.as_ref().and_then(Need::of), Best::new(limit));
+        let planned = self.keeper.jobs(scope, need.as_ref());
+        let pattern = &match (&hir, &planned) {
+            (Some(hir), Some((jobs, _))) if jobs.len() <= FEW_FILES => Pattern::quick(&search.pattern, hir)?,
+            _ => Pattern::exact(&search.pattern)?,
+        };
         let visit = |path: &str, lines: &_| {
             best.offer(path, lines);
             ControlFlow::Continue(())
         };
-        let tally = Tally::default();
-        let mut run = Run { root, matcher, deadline: deadline(search), most_lines: limit, visit: &visit, tally };
-        let planned = self.keeper.jobs(scope, need.as_ref());
+        let (tally, most_lines) = (Tally::default(), limit.max(RANKED_LINES));
+        let mut run = Run { root, pattern, deadline: deadline(search), most_lines, visit: &visit, tally };
         if let Some((jobs, _)) = &planned {
             share(jobs, *THREADS, 8, |jobs| {
                 let mut scanner = run.scanner();
@@ -139,7 +149,7 @@ impl Grep {
             let lag = sweep(&run, scope, &self.keeper.store, need.as_ref());
             self.keeper.walked(*run.tally.cost.get_mut(), lag);
         }
-        let found = Found::new(run.tally, |total| best.finish(total, matcher));
+        let found = Found::new(run.tally, |total| best.finish(total, &pattern.matcher));
         Ok(Latest { began, version: planned.map(|(_, version)| version), found: Arc::new(found) })
     }
 }

@@ -8,6 +8,7 @@ mod keeper;
 mod need;
 mod outline;
 mod outside;
+mod pattern;
 mod rank;
 mod row;
 mod scan;

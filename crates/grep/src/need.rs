@@ -30,9 +30,8 @@ type Strings = Vec<Vec<u8>>;
 
 impl Need {
     /// Nothing if the index cannot help.
-    pub fn of(pattern: &str) -> Option<Self> {
-        let hir = regex_syntax::ParserBuilder::new().utf8(false).multi_line(true).build().parse(pattern).ok()?;
-        Some(settle(analyse(&hir))).filter(|need| !need.is_nothing())
+    pub fn of(hir: &Hir) -> Option<Self> {
+        Some(settle(analyse(hir))).filter(|need| !need.is_nothing())
     }
 
     fn is_nothing(&self) -> bool {

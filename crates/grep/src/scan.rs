@@ -9,22 +9,15 @@ use std::time::Instant;
 
 use capstan_workspace::Rel;
 use grep_matcher::Matcher;
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_regex::RegexMatcher;
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
 
-use crate::Error;
 use crate::content::{self, Root, Span, State};
+use crate::pattern::Pattern;
 
 const LONGEST_LINE: usize = 256 << 20;
 /// No more than the searcher's own buffer, because what it reports of a binary file depends on how that fills.
 const HEAD: usize = 64 << 10;
-
-pub fn matcher(pattern: &str) -> Result<RegexMatcher, Error> {
-    if pattern.is_empty() {
-        return Err(Error::EmptyQuery);
-    }
-    Ok(RegexMatcherBuilder::new().multi_line(true).line_terminator(Some(b'\n')).build(pattern)?)
-}
 
 /// The matching lines of one file.
 #[derive(Default)]
@@ -75,7 +68,7 @@ impl Job {
 /// What the threads of one search share.
 pub struct Run<'a> {
     pub root: &'a Root,
-    pub matcher: &'a RegexMatcher,
+    pub pattern: &'a Pattern<'a>,
     pub deadline: Option<Instant>,
     /// How many lines of each file to keep.
     pub most_lines: usize,
@@ -105,12 +98,15 @@ impl Run<'_> {
     pub fn scanner(&self) -> Scanner<'_> {
         let mut builder = SearcherBuilder::new();
         builder.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LONGEST_LINE));
-        Scanner { run: self, searcher: builder.build(), buffer: vec![0; HEAD], lines: Lines::default() }
+        let matcher = self.pattern.matcher.clone();
+        Scanner { run: self, matcher, searcher: builder.build(), buffer: vec![0; HEAD], lines: Lines::default() }
     }
 }
 
 pub struct Scanner<'a> {
     run: &'a Run<'a>,
+    /// A copy, so that threads do not contend for its caches.
+    matcher: RegexMatcher,
     searcher: Searcher,
     buffer: Vec<u8>,
     lines: Lines,
@@ -142,26 +138,28 @@ impl Scanner<'_> {
     }
 
     fn whole(&mut self, file: &File) -> io::Result<u64> {
-        let Self { run, searcher, buffer, lines } = self;
+        let Self { run, matcher, searcher, buffer, lines } = self;
         let mut timed = Timed { file, deadline: run.deadline, read: 0 };
         let mut filled = 0;
         while filled < HEAD {
             match timed.read(&mut buffer[filled..HEAD])? {
-                0 if !may_match(run.matcher, &buffer[..filled]) => return Ok(timed.read),
+                0 if !may_match(matcher, &buffer[..filled]) => return Ok(timed.read),
                 0 => break,
                 more => filled += more,
             }
         }
         let sink = sinks::Bytes(|number, line| {
-            lines.push(number, line, run.most_lines);
+            if run.pattern.confirms(line)? {
+                lines.push(number, line, run.most_lines);
+            }
             Ok(true)
         });
-        searcher.search_reader(run.matcher, Joined(&buffer[..filled], &mut timed), sink)?;
+        searcher.search_reader(&*matcher, Joined(&buffer[..filled], &mut timed), sink)?;
         Ok(timed.read)
     }
 
     fn part(&mut self, file: &File, span: &Span) -> io::Result<u64> {
-        let Self { run, searcher, buffer, lines } = self;
+        let Self { run, matcher, searcher, buffer, lines } = self;
         if is_past(run.deadline) {
             return Err(io::ErrorKind::TimedOut.into());
         }
@@ -171,12 +169,12 @@ impl Scanner<'_> {
         buffer.resize(buffer.len().max(length), 0);
         file.read_exact_at(&mut buffer[..length], (span.start - lead).into())?;
         let sink = sinks::Bytes(|number, line| {
-            if number > lead.into() {
+            if number > lead.into() && run.pattern.confirms(line)? {
                 lines.push(number - u64::from(lead) + u64::from(span.lines_before), line, run.most_lines);
             }
             Ok(true)
         });
-        searcher.search_slice(run.matcher, &buffer[..length], sink)?;
+        searcher.search_slice(&*matcher, &buffer[..length], sink)?;
         Ok(length as u64)
     }
 }

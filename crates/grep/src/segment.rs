@@ -133,8 +133,11 @@ impl Segment {
     }
 
     pub fn candidates(&self, need: &Need) -> io::Result<Vec<Piece>> {
-        let mut lookup = Lookup { segment: self, rows: HashMap::default(), filters: HashMap::default() };
-        let found = lookup.narrow(need, Row::FULL)?;
+        let mut lookup = Lookup { segment: self, rows: HashMap::default(), filters: None };
+        // A filter takes a read for each piece, so all the rows have their say first.
+        let by_rows = lookup.narrow(need, Row::FULL)?;
+        lookup.filters = Some(HashMap::default());
+        let found = lookup.narrow(need, by_rows)?;
         Ok(found.members().filter_map(|piece| self.pieces().get(piece).copied()).collect())
     }
 
@@ -163,7 +166,7 @@ fn read(file: &File, start: usize, length: usize) -> io::Result<Vec<u8>> {
 struct Lookup<'a> {
     segment: &'a Segment,
     rows: HashMap<usize, Row>,
-    filters: HashMap<usize, Vec<u8>>,
+    filters: Option<HashMap<usize, Vec<u8>>>,
 }
 
 impl Lookup<'_> {
@@ -179,7 +182,7 @@ impl Lookup<'_> {
             }),
             Need::Text { keys, hashes } => {
                 let left = self.by_rows(keys, among)?;
-                if hashes.is_empty() { Ok(left) } else { self.by_filters(hashes, &left) }
+                self.by_filters(hashes, left)
             }
         }
     }
@@ -194,10 +197,11 @@ impl Lookup<'_> {
         Ok(left)
     }
 
-    fn by_filters(&mut self, hashes: &[u32], among: &Row) -> io::Result<Row> {
+    fn by_filters(&mut self, hashes: &[u32], among: Row) -> io::Result<Row> {
+        let Some(filters) = self.filters.as_mut().filter(|_| !hashes.is_empty()) else { return Ok(among) };
         let mut left = Row::EMPTY;
         for piece in among.members() {
-            let filter = remember(&mut self.filters, piece, |piece| self.segment.record(piece))?;
+            let filter = remember(filters, piece, |piece| self.segment.record(piece))?;
             if hashes.iter().all(|&hash| grams::may_hold(filter, hash)) {
                 left.insert(piece);
             }

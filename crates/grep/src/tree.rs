@@ -73,28 +73,26 @@ impl Tree {
             let was = self.files.get(&path).copied();
             self.forget(&path);
             match (was, self.root.state(&path)) {
-                // The other name of a new hard link may be in the tree too.
-                (_, Some(now)) if now.linked && !was.is_some_and(|was| was.linked) && self.has_twin(&now) => {
-                    return None;
+                (Some(was), Some(now)) if was.linked == now.linked => {
+                    // Read until the next index comes, because a write through a map may leave its state alone.
+                    self.unindexed.insert(path.clone());
+                    self.add(path, now);
                 }
-                (Some(_), Some(now)) if !path.parents().any(|folder| unknown.contains(&folder)) => self.add(path, now),
                 _ if self.scope.root.join(&path).symlink_metadata().is_ok() => drop(unknown.insert(path)),
                 _ => {}
             }
             self.version += 1;
         }
-        if !unknown.is_empty() {
-            self.walk(Some(unknown));
-        }
-        Some(())
-    }
-
-    fn has_twin(&self, state: &State) -> bool {
-        self.files.values().any(|other| !other.linked && other.size == state.size)
+        let linked = if unknown.is_empty() { HashSet::default() } else { self.walk(Some(unknown)) };
+        // A new hard link may have its other name in the tree too, which had no event.
+        let is_twin = |file: &State| !file.linked && linked.contains(&file.size);
+        (linked.is_empty() || !self.files.values().any(is_twin)).then_some(())
     }
 
     /// Adds what the rules allow at and below `paths`. It starts at the root, where the rules do.
-    fn walk(&mut self, paths: Option<HashSet<Rel>>) {
+    ///
+    /// Returns the sizes of the hard links that it found.
+    fn walk(&mut self, paths: Option<HashSet<Rel>>) -> HashSet<u64> {
         let above: HashSet<Rel> = paths.iter().flatten().flat_map(Rel::parents).collect();
         let (lookout, scope) = (self.lookout.clone(), self.scope.clone());
         let walker = self.scope.walker_by(move |path, is_dir| {
@@ -109,17 +107,19 @@ impl Tree {
             }
             true
         });
-        for (path, state) in self.scope.states(&self.root, &walker) {
-            self.add(path, state);
-        }
+        let files = self.scope.states(&self.root, &walker);
+        let linked = files.iter().filter(|(_, state)| state.linked).map(|(_, state)| state.size).collect();
+        files.into_iter().for_each(|(path, state)| self.add(path, state));
+        linked
     }
 
-    /// The file is read at each search until the next index comes: a write through a map may leave its state alone.
     fn add(&mut self, path: Rel, state: State) {
         if state.linked {
             self.linked.insert(path.clone());
         }
-        self.unindexed.insert(path.clone());
+        if !self.index.covers(state.id) {
+            self.unindexed.insert(path.clone());
+        }
         self.by_state.insert(state.id, path.clone());
         self.files.insert(path, state);
     }

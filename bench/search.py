@@ -1,0 +1,240 @@
+#!/usr/bin/env python3
+"""Measures regex search against ripgrep and codesearch on one tree, and prints Markdown tables.
+
+    apt-get install ripgrep codesearch linux-source-6.1 && tar xf /usr/src/linux-source-6.1.tar.xz
+    cargo build --release && bench/search.py linux-source-6.1
+
+Any other tree will do with --no-presets: half of the patterns are drawn from the tree by --seed. The tree is only read,
+but for one file that is added and removed. Exits 1 if an answer differs from ripgrep's.
+"""
+
+import argparse
+import json
+import os
+import random
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+SELECTIVE = [
+    "kvm_vcpu_ioctl_set_cpuid",
+    "(?i)hello world",
+    r"copy_process\(",
+    r"static int \w+_fasync\(",
+    "ext4_(get|put)_inode_loc",
+    r"EXPORT_SYMBOL(_GPL)?\(vfs_\w+\)",
+]
+BROAD = ["return", r"[A-Z]{12}_\d\d\b", r"^\s*\}\s*$"]
+SHAPES: list[Callable[[str], str]] = [
+    lambda name: name,
+    lambda name: f"(?i){name.upper()}",
+    lambda name: rf"\b{name}\s*\(",
+    lambda name: rf"{name[:-3]}\w+",
+    lambda name: f"{name}|{name[::-1]}",
+    lambda name: f"{name[: len(name) // 2]}.?{name[len(name) // 2 :]}",
+]
+MOST_SELECTIVE_LINES = 100
+RG = ["rg", "--no-config", "--line-number", "-e"]
+
+
+@dataclass
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+
+
+@dataclass
+class Bench:
+    capstan: str
+    tree: Path
+    scratch: Path
+    runs: int
+    wrong: int = 0
+
+    def environment(self, home: str = "indexed") -> dict[str, str]:
+        places = {"HOME": self.scratch, "CAPSTAN_HOME": self.scratch / home, "CSEARCHINDEX": self.scratch / "csearch"}
+        return {"PATH": os.environ["PATH"]} | {name: str(path) for name, path in places.items()}
+
+    def measure(self, command: list[str], home: str = "indexed") -> Cost:
+        """Output goes to a file, because ripgrep may take a shortcut for /dev/null."""
+        with (self.scratch / "out").open("wb") as out, (self.scratch / "err").open("wb") as err:
+            start = time.perf_counter()
+            child = subprocess.Popen(command, cwd=self.tree, env=self.environment(home), stdin=subprocess.DEVNULL, stdout=out, stderr=err)
+            _, status, usage = os.wait4(child.pid, 0)
+            seconds = time.perf_counter() - start
+        child.returncode = os.waitstatus_to_exitcode(status)
+        if child.returncode not in ((0,) if command[0] == self.capstan else (0, 1)):
+            sys.exit(f"{command} failed: {(self.scratch / 'err').read_text()}")
+        return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000)
+
+    def median(self, command: list[str]) -> float:
+        return statistics.median(self.measure(command).seconds for _ in range(self.runs))
+
+    def printed_lines(self) -> int:
+        with (self.scratch / "out").open("rb") as out:
+            return sum(chunk.count(b"\n") for chunk in iter(lambda: out.read(1 << 20), b""))
+
+    def compare(self, pattern: str, found: int, expected: int) -> str:
+        if found == expected:
+            return f"{found:,}"
+        self.wrong += 1
+        print(f"{pattern}: {found} lines, but ripgrep finds {expected}. Is one in a denied file?", file=sys.stderr)
+        return f"**{found:,}, not {expected:,}**"
+
+
+class Server:
+    """`capstan mcp serve search` over standard input and output."""
+
+    def __init__(self, bench: Bench) -> None:
+        command = [bench.capstan, "mcp", "serve", "search"]
+        self.child = subprocess.Popen(command, cwd=bench.tree, env=bench.environment(), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.calls = 0
+        self.call("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}})
+        self.send({"method": "notifications/initialized"})
+
+    def send(self, message: dict[str, Any]) -> None:
+        assert self.child.stdin
+        self.child.stdin.write(json.dumps({"jsonrpc": "2.0"} | message).encode() + b"\n")
+        self.child.stdin.flush()
+
+    def call(self, method: str, params: dict[str, Any]) -> Any:
+        assert self.child.stdout
+        self.calls += 1
+        self.send({"id": self.calls, "method": method, "params": params})
+        return json.loads(self.child.stdout.readline())["result"]
+
+    def search(self, pattern: str) -> tuple[float, int]:
+        """The seconds taken, and the number of matching lines. No result is kept between calls."""
+        start = time.perf_counter()
+        result = self.call("tools/call", {"name": "search_code", "arguments": {"query": pattern}})
+        seconds = time.perf_counter() - start
+        text = result["content"][0]["text"]
+        if result.get("isError"):
+            sys.exit(text)
+        capped = re.search(r"^\[\d+ of (\d+) matches", text, re.MULTILINE)
+        return seconds, int(capped[1]) if capped else 0 if text.startswith("[no matches") else text.count("\n")
+
+    def close(self) -> None:
+        self.child.communicate()
+
+
+def table(title: str, heads: list[str], rows: list[list[str]]) -> None:
+    print(f"\n### {title}\n")
+    for row in [heads, ["---"] * len(heads), *rows]:
+        print("| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |", flush=True)
+
+
+def ms(seconds: float) -> str:
+    return f"{seconds * 1000:,.1f}"
+
+
+def names_in(bench: Bench, seed: int) -> Iterator[str]:
+    bench.measure(["rg", "--no-config", "--files", "--null"])
+    files = sorted((bench.scratch / "out").read_bytes().split(b"\0")[:-1])
+    draw = random.Random(seed)
+    for path in draw.sample(files, min(len(files), 500)):
+        text = (bench.tree / os.fsdecode(path)).read_bytes()
+        if b"\0" not in text and (names := re.findall(rb"\b([A-Za-z]\w{9,39})\(", text)):
+            yield draw.choice(names).decode()
+
+
+def drawn_patterns(bench: Bench, seed: int) -> list[str]:
+    """One selective pattern of each shape, around a name from a random file."""
+    patterns, names = [], names_in(bench, seed)
+    for shape in SHAPES:
+        for pattern in map(shape, names):
+            bench.measure([*RG, pattern])
+            if bench.printed_lines() <= MOST_SELECTIVE_LINES:
+                patterns.append(pattern)
+                break
+    return patterns
+
+
+def building(bench: Bench) -> None:
+    bench.measure([*RG, "warms the page cache"])
+    ours, theirs = bench.measure([bench.capstan, "index", "--mode", "regex"]), bench.measure(["cindex", str(bench.tree)])
+    size = sum(path.stat().st_size for path in (bench.scratch / "indexed").rglob("*") if path.is_file())
+    figures = [
+        ("Seconds", ours.seconds, theirs.seconds, "0.5"),
+        ("CPU seconds", ours.cpu_seconds, theirs.cpu_seconds, ""),
+        ("Peak memory, MB", ours.peak_mb, theirs.peak_mb, "0.5"),
+        ("Size, MB", size / 1e6, (bench.scratch / "csearch").stat().st_size / 1e6, "1"),
+    ]
+    rows = [[name, f"{one:,.1f}", f"{other:,.1f}", f"{one / other:.2f}", most] for name, one, other, most in figures]
+    table("Building the index", ["", "Capstan", "cindex", "Ratio", "Target, at most"], rows)
+
+
+def serving(bench: Bench, patterns: list[str]) -> None:
+    server, rows, gains = Server(bench), [], []
+    time.sleep(3)
+    for pattern in patterns:
+        csearch, ripgrep = bench.median(["csearch", "-n", pattern]), bench.median([*RG, pattern])
+        answers = [server.search(pattern) for _ in range(3 * bench.runs)]
+        ours = statistics.median(seconds for seconds, _ in answers)
+        lines = bench.compare(pattern, answers[0][1], bench.printed_lines())
+        gains.append((ripgrep / ours, csearch / ours))
+        times = map(ms, (answers[0][0], ours, ripgrep, csearch))
+        rows.append([f"`{pattern}`", lines, *times, f"{ripgrep / ours:.0f}x", f"{csearch / ours:.1f}x"])
+    for name, pick in (("Median", statistics.median), ("Worst", min)):
+        rows.append([name, *[""] * 5, f"{pick([gain[0] for gain in gains]):.0f}x", f"{pick([gain[1] for gain in gains]):.1f}x"])
+    with tempfile.NamedTemporaryFile("w", dir=bench.tree, prefix="bench", buffering=1) as new:
+        for number, name in enumerate(("A file just created", "A file just changed")):
+            new.write(f"written_a_moment_ago_{number}\n")
+            seconds, found = server.search(f"written_a_moment_ago_{number}")
+            rows.append([name, bench.compare(name, found, 1), ms(seconds), *[""] * 5])
+    server.close()
+    heads = ["Pattern", "Lines", "First call", "Capstan", "ripgrep", "csearch", "On ripgrep (target 100x)", "On csearch (target 2x)"]
+    table("A selective regex in a running server, ms", heads, rows)
+
+
+def one_shot(bench: Bench, patterns: list[str]) -> None:
+    rows = []
+    for pattern in patterns:
+        search = [bench.capstan, "search", "--", pattern]
+        times: list[list[float]] = [[], [], []]
+        counts = [0, 0, 0]
+        for _ in range(bench.runs):
+            for side, (command, home) in enumerate([([*RG, pattern], "none"), (search, "none"), (search, "indexed")]):
+                times[side].append(bench.measure(command, home).seconds)
+                counts[side] = bench.printed_lines()
+        ripgrep, cold, indexed = map(statistics.median, times)
+        lines = max((bench.compare(pattern, count, counts[0]) for count in counts[1:]), key=len)
+        rows.append([f"`{pattern}`", lines, ms(ripgrep), ms(cold), ms(indexed), f"{max(cold, indexed) / ripgrep:.2f}"])
+    table("One-shot, ms", ["Pattern", "Lines", "ripgrep", "No index", "With the index", "Worse ratio (target 1)"], rows)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("tree", type=Path, help="the top of a repository, or a folder in none")
+    parser.add_argument("--capstan", type=Path, default=Path(__file__).parent.parent / "target/release/capstan")
+    parser.add_argument("--runs", type=int, default=5, help="each figure is the median of this many")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--no-presets", action="store_true", help="leave out the patterns that are written for Linux")
+    options = parser.parse_args()
+    if missing := [name for name in ("rg", "cindex", "csearch", str(options.capstan)) if not shutil.which(name)]:
+        parser.error(f"cannot find {', '.join(missing)}; see --help")
+    if not options.tree.is_dir():
+        parser.error(f"{options.tree} is not a folder")
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(str(options.capstan.resolve()), options.tree.resolve(), Path(scratch), options.runs)
+        print(f"## {bench.tree.name}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+        building(bench)
+        patterns = drawn_patterns(bench, options.seed) + ([] if options.no_presets else SELECTIVE)
+        if not patterns:
+            parser.error("the tree has no names to search for")
+        serving(bench, patterns)
+        one_shot(bench, patterns[:2] + BROAD)
+    return 1 if bench.wrong else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
