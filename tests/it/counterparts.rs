@@ -1,0 +1,3 @@
+//! Tests that need other programs, or a package registry.
+
+mod projects;
