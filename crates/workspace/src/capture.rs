@@ -9,6 +9,7 @@ use crate::folder::Folder;
 use crate::live::Live;
 use crate::path::Rel;
 use crate::stamp::Stamp;
+use crate::start::Start;
 use crate::store::{Note, encode};
 use crate::three_way;
 use crate::tree::{Edit, Edits, Tree};
@@ -20,7 +21,8 @@ pub enum By {
     Task,
     /// A person, between the task's calls. In a worktree that joins the tree; in place it stays theirs.
     Others,
-    /// In a worktree it is put back, so that the tree is what was checked; in place it counts as the user's.
+    /// In a worktree it is put back, so that the tree is what was checked; in place it counts as the user's,
+    /// except that deleting a file which was there at the start, or is the task's, counts as the task's.
     Check,
 }
 
@@ -29,6 +31,13 @@ impl Workspace {
     pub fn capture(&mut self, by: By) -> Result<Tree> {
         self.with_live(|this, live| {
             this.scan(live, by == By::Check)?;
+            if by == By::Check && this.place.in_place && live.pending.keys().any(|path| live.state(path).is_none()) {
+                // A check runs the model's code unasked, and only a change of the task's can be undone.
+                let start = Start::load(&this.store, &this.place)?.files;
+                return this.record_apart(live, |this, live, path| {
+                    live.state(path).is_none() && (start.contains_key(path) || this.edits.contains_key(path))
+                });
+            }
             if by == By::Check && !this.place.in_place {
                 let changed: Vec<Rel> = live.pending.keys().cloned().collect();
                 this.put_back(live, changed)?;
@@ -43,16 +52,21 @@ impl Workspace {
         self.with_live(|this, live| {
             this.scan(live, true)?;
             let root = this.open_folder()?;
-            let is_tasks = |path: &Rel| {
+            this.record_apart(live, |_, _, path| {
                 only.is_none_or(|only| path.0 == only.as_bytes())
                     && last_change(&root, path).is_some_and(|time| time <= until)
-            };
-            let (tasks, others) = std::mem::take(&mut live.pending).into_iter().partition(|(path, _)| is_tasks(path));
-            live.pending = others;
-            this.record(live, By::Others)?;
-            live.pending = tasks;
-            this.record(live, By::Task)
+            })
         })
+    }
+
+    /// Records some of what is pending as the task's, and the rest as the user's.
+    fn record_apart(&mut self, live: &mut Live, is_tasks: impl Fn(&Self, &Live, &Rel) -> bool) -> Result<Tree> {
+        let pending = std::mem::take(&mut live.pending);
+        let (tasks, others) = pending.into_iter().partition(|(path, _)| is_tasks(self, live, path));
+        live.pending = others;
+        self.record(live, By::Others)?;
+        live.pending = tasks;
+        self.record(live, By::Task)
     }
 
     pub(crate) fn scan(&self, live: &mut Live, everything: bool) -> Result<()> {

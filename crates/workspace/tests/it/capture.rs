@@ -105,7 +105,8 @@ fn in_place_the_users_and_the_checks_changes_are_not_the_tasks() {
         let fixture = Fixture::new(FILES);
         let mut task = fixture.task(true);
         let tree = task.does("echo x > a");
-        assert_eq!(task.after("echo mine > notes; echo mine > src/deep/b; rm kept.log", by), tree);
+        assert_eq!(task.after("rm kept.log", By::Others), tree);
+        assert_eq!(task.after("echo mine > notes; echo mine > src/deep/b", by), tree);
         task.reopen(&tree);
         assert_eq!(task.ws.capture(By::Task).unwrap(), tree);
         let tree = task.does("echo task >> notes");

@@ -185,3 +185,15 @@ fn after_a_crash_undo_takes_back_the_interrupted_call_and_not_the_users_later_ed
         assert_eq!(fixture.root.join("kept/old/deep/d").exists(), only.is_none());
     }
 }
+
+#[test]
+fn in_place_undo_brings_back_a_file_that_a_check_deleted_but_not_its_own_litter() {
+    let fixture = Fixture::new("echo a > a");
+    fixture.sh("echo mine > draft");
+    let mut task = fixture.task(true);
+    task.after("echo 1 > first.report", By::Check);
+    let tree = task.after("rm draft first.report; echo 2 > second.report", By::Check);
+    assert_eq!(task.paths(&tree), ["draft"]);
+    task.ws.restore(&Tree::start()).unwrap();
+    assert_eq!(fixture.sh("ls; cat draft"), "a\ndraft\nsecond.report\nmine\n");
+}
