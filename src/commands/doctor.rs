@@ -79,9 +79,11 @@ fn settings(repository: &Repository) -> (Status, String) {
 
 async fn sandbox(repository: &Repository) -> Finding {
     let scratch = tempfile::tempdir().map_err(Failure::new)?;
-    let empty = tempfile::tempdir().map_err(Failure::new)?;
-    let mut config = sandbox_config(repository, scratch.path())?;
-    (config.workspace, config.checkout, config.setup) = (empty.path().into(), empty.path().into(), None);
+    let [workspace, checkout] = ["workspace", "checkout"].map(|name| scratch.path().join(name));
+    [&workspace, &checkout].into_iter().try_for_each(std::fs::create_dir).map_err(Failure::new)?;
+    let mut config = sandbox_config(repository, &scratch.path().join("sandbox"))?;
+    (config.workspace, config.checkout, config.setup) = (workspace, checkout.clone(), None);
+    let in_place = capstan_sandbox::probe(&capstan_sandbox::Config { workspace: checkout, ..config.clone() }).err();
     let probe = capstan_sandbox::probe(&config).map_err(Failure::new)?;
     let sandbox = Sandbox::new(config);
     let output = sandbox.run("true", PATIENCE, false).await;
@@ -91,6 +93,7 @@ async fn sandbox(repository: &Repository) -> Finding {
         return Err(Failure::new(format!("{} cannot run a command: {}", probe.backend, output.text)));
     }
     let doubts = probe.unenforced.iter().map(|limit| format!("not enforced: {limit}"));
+    let doubts = doubts.chain(in_place.map(|error| format!("with --in-place: {error}")));
     Ok(with_doubts(format!("{} {}", probe.backend, probe.version), doubts))
 }
 

@@ -70,10 +70,18 @@ impl Journal {
 
     /// Becomes the writer of a task, unless another process is.
     pub fn take(store: Store, redactor: Redactor, task: &str) -> Result<Self, Error> {
-        let writer = store.take(task)?;
+        Self::open(store.take(task)?, redactor)
+    }
+
+    /// Like [`Self::take`], for a short look that others wait for.
+    pub fn visit(store: Store, redactor: Redactor, task: &str) -> Result<Self, Error> {
+        Self::open(store.visit(task)?, redactor)
+    }
+
+    fn open(writer: Writer, redactor: Redactor) -> Result<Self, Error> {
         let letters = writer.inbox()?;
         let mut conversation = Conversation::default();
-        let past = Past::read_with(writer.store(), task, |event| conversation.apply(event))?;
+        let past = Past::read_with(writer.store(), writer.id(), |event| conversation.apply(event))?;
         let mut journal = Self::new(writer, past, conversation, redactor);
         // A cancel that is still in the inbox was meant for a writer that has stopped.
         for letter in letters {

@@ -29,7 +29,12 @@ const PRAGMAS: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA 
 
 pub(crate) fn open(home: &Path) -> Result<(Connection, Key), Error> {
     let locks = home.join("locks");
+    let is_new = !home.exists();
     DirBuilder::new().recursive(true).mode(0o700).create(&locks).map_err(at(home))?;
+    if is_new {
+        // Inside a repository, as in a home folder under git, `git add` would commit the journal and its key.
+        fs::write(home.join(".gitignore"), "/*\n").map_err(at(home))?;
+    }
     // SQLite does not wait for its lock while it changes the journal mode, so first uses take turns here.
     let turn = private_file(&locks.join("journal"))?;
     turn.lock().map_err(at(&locks))?;

@@ -2,7 +2,7 @@
 
 use std::fs::{File, TryLockError};
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Transaction, TransactionBehavior, params};
@@ -22,6 +22,8 @@ pub struct Writer {
     seq: i64,
     /// The kernel frees it however the process ends, so a killed task resumes at once.
     lock: File,
+    /// Held during a visit. It comes after `lock`, so that it is dropped after it.
+    door: Option<File>,
 }
 
 /// What one commit carries.
@@ -47,34 +49,44 @@ impl Store {
             if let Some(lock) = self.lock(&id)?
                 && matches!(self.task(&id), Err(Error::NoSuchTask(_)))
             {
-                return Ok(Writer { store: self, id, epoch: 0, seq: 0, lock });
+                return Ok(Writer { store: self, id, epoch: 0, seq: 0, lock, door: None });
             }
         }
     }
 
     /// Becomes the writer of a task. A writer from before can append no more.
     pub fn take(self, id: &str) -> Result<Writer, Error> {
+        Ok(Writer { door: None, ..self.visit(id)? })
+    }
+
+    /// Like [`Self::take`], for a moment only: others wait for this writer instead of finding the task busy.
+    pub fn visit(self, id: &str) -> Result<Writer, Error> {
         self.task(id)?;
-        // `is_running` holds the lock for an instant, which must not pass for a writer.
-        let mut tries = (0..20).map(|round| {
-            std::thread::sleep(Duration::from_micros(100 * round));
-            self.lock(id).transpose()
-        });
-        let lock = tries.find_map(|lock| lock).ok_or_else(|| Error::Busy(id.into()))??;
+        let door = Some(self.door(id)?);
+        let lock = self.lock(id)?.ok_or_else(|| Error::Busy(id.into()))?;
         let transaction = Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
         let sql = "UPDATE tasks SET epoch = epoch + 1 WHERE id = ?1
                    RETURNING epoch, (SELECT coalesce(max(seq), 0) FROM events WHERE task = ?1)";
         let (epoch, seq) = transaction.query_row(sql, [id], |row| Ok((row.get(0)?, row.get(1)?)))?;
         transaction.commit()?;
-        Ok(Writer { store: self, id: id.into(), epoch, seq, lock })
+        Ok(Writer { store: self, id: id.into(), epoch, seq, lock, door })
     }
 
     pub fn is_running(&self, id: &str) -> bool {
+        let _door = self.task(id).and_then(|_| self.door(id));
         File::open(self.lock_path(id)).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     fn lock_path(&self, id: &str) -> PathBuf {
         self.home.join("locks").join(format!("task-{id}"))
+    }
+
+    /// Whoever tries a task's lock passes here first.
+    fn door(&self, id: &str) -> Result<File, Error> {
+        let path = self.lock_path(id).with_extension("door");
+        let door = private_file(&path)?;
+        door.lock().map_err(at(&path))?;
+        Ok(door)
     }
 
     fn lock(&self, id: &str) -> Result<Option<File>, Error> {

@@ -70,6 +70,20 @@ fn a_task_has_one_writer_at_a_time() {
 }
 
 #[test]
+fn a_visit_makes_others_wait_instead_of_fail() {
+    let home = tempfile::tempdir().unwrap();
+    let open = || Store::open(home.path()).unwrap();
+    create(home.path(), "a").append(&batch(&["one"])).unwrap();
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| (0..20).for_each(|_| open().visit("a").unwrap().append(&batch(&["look"])).unwrap()));
+        }
+        (0..20).for_each(|_| assert!(!open().is_running("a")));
+    });
+    assert_eq!(bodies(home.path(), "a").unwrap().len(), 81);
+}
+
+#[test]
 fn a_writer_that_lost_its_lock_is_fenced_off() {
     let home = tempfile::tempdir().unwrap();
     let mut old = create(home.path(), "a");
