@@ -38,7 +38,7 @@ pub fn sandbox_config(repository: &Repository, scratch: &Path) -> Result<Config>
     })
 }
 
-const NAMES: [&str; 4] = ["files", "search", "shell", "skills"];
+const NAMES: [&str; 5] = ["files", "search", "shell", "git", "skills"];
 
 pub struct BuiltIn {
     sandbox: Config,
@@ -88,6 +88,7 @@ impl BuiltIn {
             "files" => Some(capstan_tools::files_mounted_at(workspace, self.sandbox.checkout.clone(), deny)),
             "search" => Some(capstan_tools::search(Grep::new(workspace, deny, self.grams.clone()), self.index.clone())),
             "shell" => Some(capstan_tools::shell(sandbox.clone())),
+            "git" => Some(capstan_tools::git(workspace, self.sandbox.checkout.clone(), deny)),
             "skills" if !self.skills.is_empty() => Some(capstan_tools::skills(self.skills.clone())),
             _ => None,
         }

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use capstan_settings::Credential;
 use futures::future::join_all;
-use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::address::Address;
@@ -25,9 +24,10 @@ pub struct Listed {
     pub tags: Vec<String>,
 }
 
-#[derive(Serialize)]
 pub struct Status {
     pub server: String,
+    /// What the names of an outside server's tools start with.
+    pub prefix: Option<String>,
     pub transport: &'static str,
     pub protocol: Option<String>,
     /// Why it cannot be used.
@@ -68,6 +68,11 @@ impl Client {
             return self.resource_tool().map(|entry| entry.tool).ok_or_else(|| self.unknown(name));
         }
         for server in self.servers_of(name) {
+            // The last known definition will do for a call that a fallback can answer.
+            if server.entry(name).is_some_and(|entry| entry.fallback.is_some()) {
+                server.settle().await;
+                continue;
+            }
             server
                 .revive()
                 .await
@@ -84,7 +89,12 @@ impl Client {
 
     /// A schema that cannot be compiled, as with a remote `$ref`, leaves the judgement to the server.
     pub fn validate(&self, tool: &Tool, arguments: &Map<String, Value>) -> Result<(), String> {
-        let wrong = mismatch(&tool.schema, &Value::Object(arguments.clone()));
+        // Models write null for what they leave out, and many servers take it so.
+        let required =
+            |name: &str| tool.schema["required"].as_array().is_some_and(|all| all.iter().any(|it| it == name));
+        let mut given = arguments.clone();
+        given.retain(|name, value| !value.is_null() || required(name));
+        let wrong = mismatch(&tool.schema, &given.into());
         wrong.map_or(Ok(()), |wrong| Err(format!("Invalid arguments: {wrong}.")))
     }
 
@@ -107,7 +117,7 @@ impl Client {
             let (server, tools) = (local.name.clone(), local.tools.iter().map(|tool| tool.name.clone()).collect());
             match &local.elsewhere {
                 Some(elsewhere) => Status { tools, ..status(elsewhere) },
-                None => Status { server, transport: "built in", protocol: None, problem: None, tools },
+                None => Status { server, prefix: None, transport: "built in", protocol: None, problem: None, tools },
             }
         });
         built_in.chain(self.servers.iter().map(|server| status(server))).collect()
@@ -174,7 +184,8 @@ fn status(server: &Server) -> Status {
     };
     let state = server.state();
     let protocol = state.listing.as_ref().and_then(|listing| Some(listing.protocol.as_ref()?.to_string()));
-    Status { server: server.name.clone(), transport, protocol, problem: state.dead.clone(), tools }
+    let prefix = (!server.own && !server.is_custom()).then(|| format!("{}__", server.prefix));
+    Status { server: server.name.clone(), prefix, transport, protocol, problem: state.dead.clone(), tools }
 }
 
 /// The first few ways in which `value` does not fit.

@@ -117,6 +117,7 @@ impl Client {
     /// Finishes once no server that was started runs any more. A later call starts its server again.
     pub async fn close(&self) {
         join_all(self.all_servers().map(|server| server.close())).await;
+        drop(self.shared.refreshing.write().await);
     }
 
     fn all_servers(&self) -> impl Iterator<Item = &Arc<Server>> {

@@ -32,6 +32,8 @@ pub(crate) struct Shared {
     pub asker: Mutex<Option<Arc<dyn Asker>>>,
     /// A person answers one server at a time.
     pub dialogue: tokio::sync::Mutex<()>,
+    /// Read-locked while a token is being refreshed.
+    pub refreshing: Arc<tokio::sync::RwLock<()>>,
     pub listener: Mutex<Option<Listener>>,
     pub notices: Mutex<Vec<String>>,
     pub secrets: Mutex<Vec<String>>,

@@ -110,6 +110,10 @@ pub(crate) fn found(mut entries: Vec<Entry>, query: &str, absent: &[String], max
         lines.push(line);
     }
     let others = matches.iter().skip(lines.len()).take(30).map(|at| entries[*at].tool.name.as_str());
+    let others = others.map_while(|name| {
+        room = room.checked_sub(tokens::estimate(name) + 1)?;
+        Some(name)
+    });
     let others = others.collect::<Vec<_>>().join(", ");
     match (lines.is_empty(), others.is_empty()) {
         (true, _) if entries.is_empty() => lines.push("There are no tools beyond those that you have.".into()),

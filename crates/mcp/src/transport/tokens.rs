@@ -66,7 +66,9 @@ impl Tokens {
     /// needed it is cancelled, because a refresh token that was used and not replaced would sign the user out.
     pub async fn renew(&self, spent: String) -> Result<Option<String>, AuthError> {
         let tokens = self.clone();
+        let refreshing = self.shared.refreshing.clone().read_owned().await;
         let renewal = tokio::spawn(async move {
+            let _refreshing = refreshing;
             let _turn = tokens.turn().await?;
             match tokens.load() {
                 Some(saved) if saved.access_token().as_ref() == Some(&spent) => {
