@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use capstan_core::{Command, Outcome, Question, Reason, Terms};
+use capstan_core::{Command, Options, Outcome, Question, Reason, Setup, Terms};
 use capstan_policy::Rule;
-use capstan_runtime::{Driver, Files, Journal, Surroundings};
+use capstan_runtime::{Driver, Files, Journal, Models, Observer, Surroundings};
 use capstan_text::count_redaction_marks;
+use capstan_workspace::Place;
 use console::Style;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -19,23 +20,55 @@ use crate::wiring::Repository;
 
 const MOST_DIFF_LINES: usize = 400;
 
-pub async fn drive(
+/// A task with all that it needs to be driven.
+pub struct Ready {
+    pub repository: Repository,
+    pub journal: Journal,
+    /// With the warnings about them.
+    pub surroundings: (Surroundings, Vec<String>),
+    pub terms: Terms,
+}
+
+impl Ready {
+    /// A new task. `adjust` sets what its setup has beyond its place.
+    pub fn new(
+        repository: Repository,
+        options: &Options,
+        models: Models,
+        terms: Terms,
+        adjust: impl FnOnce(&mut Setup),
+        in_place: bool,
+    ) -> Result<Self> {
+        let Repository { home, root, deny, .. } = &repository;
+        let (redactor, surroundings) = (repository.redactor(&models), repository.surroundings(options, models)?);
+        let describe = |task: &str| {
+            let (home, checkout, deny) = (home.path().to_owned(), root.clone(), deny.clone());
+            let place = Place { home, task: task.into(), checkout, in_place, deny };
+            let (workspace, folder, checks) = (place.folder(), String::new(), Vec::new());
+            let mut setup = Setup { workspace, checkout: place.checkout, in_place, folder, checks, relay: false };
+            adjust(&mut setup);
+            (setup, terms.clone())
+        };
+        let journal = Journal::create(home.store()?, redactor, &home.user, describe)?;
+        Ok(Self { repository, journal, surroundings, terms })
+    }
+
+    pub async fn driver(self, observer: Box<dyn Observer>, interrupt: Arc<AtomicBool>) -> Result<(Repository, Driver)> {
+        let Self { repository, journal, surroundings: (surroundings, warnings), terms } = self;
+        let mut driver = Driver::new(journal, surroundings, terms, observer, interrupt).await?;
+        warnings.into_iter().try_for_each(|warning| driver.warn(warning))?;
+        Ok((repository, driver))
+    }
+}
+
+/// Closes the driver, and tells where its task stands.
+pub async fn finish(
     repository: &Repository,
-    journal: Journal,
-    (surroundings, warnings): (Surroundings, Vec<String>),
-    terms: Terms,
-    command: Command,
-    json: bool,
-) -> Result<i32> {
-    let observer = observer(json, journal.id());
-    let mut driver = Driver::new(journal, surroundings, terms, observer, interrupt_on_signals()).await?;
-    warnings.into_iter().try_for_each(|warning| driver.warn(warning))?;
-    remember_rules(repository, driver.state(), &command)?;
-    driver.obey(command).await?;
-    let driven = converse(repository, &mut driver).await;
+    driver: Driver,
+    driven: Result<()>,
+) -> Result<(TaskResult, Journal, Option<Files>)> {
     let (journal, files) = driver.close().await;
     status::clear();
-
     let (task, past) = (journal.id(), journal.past());
     let changed = files.as_ref().map(|files| files.changed(&past.state.tree)).transpose()?.unwrap_or_default();
     let mut result = TaskResult::new(task, past, false, changed, &repository.settings.prices);
@@ -47,6 +80,17 @@ pub async fn drive(
         }
         (result.outcome, result.reason, result.detail) = (Some(Outcome::Failed), None, failure.message().into());
     }
+    Ok((result, journal, files))
+}
+
+pub async fn drive(ready: Ready, command: Command, json: bool) -> Result<i32> {
+    let observer = observer(json, ready.journal.id());
+    let (repository, mut driver) = ready.driver(observer, interrupt_on_signals()).await?;
+    remember_rules(&repository, driver.state(), &command)?;
+    driver.obey(command).await?;
+    let driven = converse(&repository, &mut driver).await;
+    let (result, journal, files) = finish(&repository, driver, driven).await?;
+    let past = journal.past();
     if json {
         say_json(&result);
     } else {
@@ -85,7 +129,7 @@ async fn converse(repository: &Repository, driver: &mut Driver) -> Result<()> {
     }
 }
 
-async fn post(driver: &Driver) {
+pub async fn post(driver: &Driver) {
     while !driver.has_post() {
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
@@ -108,7 +152,7 @@ pub fn remember_rules(repository: &Repository, state: &capstan_core::State, comm
     Ok(())
 }
 
-fn patch(files: Option<&Files>, state: &capstan_core::State) -> Result<String> {
+pub fn patch(files: Option<&Files>, state: &capstan_core::State) -> Result<String> {
     let patch = files.map(|files| files.patch(&state.tree)).transpose()?.unwrap_or_default();
     Ok(String::from_utf8_lossy(&patch).into_owned())
 }

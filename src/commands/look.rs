@@ -52,20 +52,20 @@ pub fn list(home: &Home, all: bool, json: bool) -> Result<i32> {
     Ok(0)
 }
 
-struct Found {
-    repository: Repository,
-    past: Past,
-    files: Option<Files>,
-    running: bool,
+pub struct Found {
+    pub repository: Repository,
+    pub past: Past,
+    pub files: Option<Files>,
+    pub running: bool,
 }
 
 /// An idle task first takes in what was edited by hand, since that voids its verdict.
-fn find(home: &Home, task: &str) -> Result<Found> {
+pub fn find(home: &Home, task: &str) -> Result<Found> {
     let store = home.store()?;
     let past = Past::read(&store, task)?;
     let repository = home.repository(&past.state.setup.checkout)?;
     let (path, deny) = (home.path(), &repository.deny);
-    let (past, files, running) = match Journal::take(store, Redactor::from_environment([]), task) {
+    let (past, files, running) = match Journal::visit(store, Redactor::from_environment([]), task) {
         Ok(mut journal) => {
             let files = journal.files(path, deny)?;
             (journal.into_past(), files, false)

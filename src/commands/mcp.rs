@@ -1,42 +1,77 @@
-//! `mcp serve`: one built-in server alone. It keeps no journal, but all its path, deny-list and sandbox limits.
+//! `mcp serve`: one server alone. Only `gateway` and `agent` keep a journal; all keep the path, deny-list and sandbox
+//! limits.
+
+mod agent;
+mod asking;
+mod gateway;
+mod jobs;
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 
+use capstan_core::Options;
 use capstan_sandbox::Sandbox;
 use capstan_tools::Server;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::args::ServerName;
+use crate::args::{Flags, Serve, ServerName};
 use crate::failure::{Failure, Result};
 use crate::output::complain;
-use crate::wiring::{Home, sandbox_config};
+use crate::wiring::{Home, Repository, sandbox_config};
 
-pub async fn serve(home: &Home, name: ServerName, root: Option<PathBuf>, listen: Option<SocketAddr>) -> Result<i32> {
-    let named = root.unwrap_or_else(|| ".".into());
+pub async fn serve(home: &Home, arguments: &Serve) -> Result<i32> {
+    refuse_unused_options(arguments)?;
+    let (named, listen) = (arguments.root.clone(), arguments.listen);
+    let named = named.unwrap_or_else(|| ".".into());
     let root = named.canonicalize().ok().filter(|root| root.is_dir()).ok_or_else(|| {
         Failure::usage(format!("{} is not a folder\n hint: name the project's folder with --root", named.display()))
     })?;
     let repository = home.repository(&root)?;
-    match name {
+    match arguments.name {
         ServerName::Files => transport(capstan_tools::files(root, repository.deny), listen).await,
         ServerName::Search => {
             let grep = repository.grep(&root);
             grep.prepare();
             transport(capstan_tools::search(grep, repository.index()), listen).await
         }
-        ServerName::Shell => {
-            let scratch = tempfile::tempdir().map_err(|error| {
-                Failure::new(format!("cannot make a temporary folder: {error}\n hint: check TMPDIR"))
-            })?;
-            let sandbox = Arc::new(Sandbox::new(sandbox_config(&repository, scratch.path())?));
-            let status = transport(capstan_tools::shell(sandbox.clone()), listen).await;
-            sandbox.close().await;
-            status
+        ServerName::Shell => shell(&repository, listen).await,
+        ServerName::Git => transport(capstan_tools::git(root.clone(), root, repository.deny), listen).await,
+        ServerName::Skills => transport(capstan_tools::skills(repository.skills()), listen).await,
+        ServerName::Gateway => {
+            gateway::serve(&repository, &arguments.flags.over(Options::default(), None)?, listen).await
         }
+        ServerName::Agent => agent::serve(home, &root, arguments, listen).await,
     }
+}
+
+/// A server that silently dropped `--read-only` would allow more than was meant.
+fn refuse_unused_options(Serve { name, checks, in_place, flags, .. }: &Serve) -> Result<()> {
+    let Flags { auto, read_only, no_sandbox, budget, context, mcp_configs, enabled, model } = flags;
+    let for_gate = *auto || *read_only || *no_sandbox || !mcp_configs.is_empty() || !enabled.is_empty();
+    let for_model = model.model.is_some() || model.base_url.is_some() || model.tool_calls.is_some();
+    let for_tasks = *in_place || !checks.is_empty() || context.is_some() || budget.is_some();
+    let takers = match name {
+        ServerName::Agent => return Ok(()),
+        _ if for_tasks || for_model || model.context_window.is_some() => "`agent`",
+        ServerName::Gateway => return Ok(()),
+        _ if for_gate => "`gateway` or `agent`",
+        _ => return Ok(()),
+    };
+    Err(Failure::usage(format!("this server does not take those options\n hint: leave them out, or serve {takers}")))
+}
+
+async fn shell(repository: &Repository, listen: Option<SocketAddr>) -> Result<i32> {
+    let scratch = tempfile::tempdir()
+        .map_err(|error| Failure::new(format!("cannot make a temporary folder: {error}\n hint: check TMPDIR")))?;
+    let config = sandbox_config(repository, scratch.path())?;
+    if listen.is_some() {
+        return transport(capstan_tools::shell_per_client(config), listen).await;
+    }
+    let sandbox = Arc::new(Sandbox::new(config));
+    let status = transport(capstan_tools::shell(sandbox.clone()), listen).await;
+    sandbox.close().await;
+    status
 }
 
 async fn transport(server: Server, listen: Option<SocketAddr>) -> Result<i32> {

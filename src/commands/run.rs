@@ -1,27 +1,46 @@
 //! `run`, `resume`, `approve` and `deny`: set a task going.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use capstan_core::{Command, Options, Refusal, Setup, State};
+use capstan_core::{Command, Options, Refusal, State};
 use capstan_runtime::{Error, Journal, Letter, Past};
 use capstan_store::Error::Busy;
 use capstan_text::{Redactor, tokens};
-use capstan_workspace::Place;
+use capstan_workspace::Checkout;
 use serde_json::json;
 
-use super::{drive, message, retention};
+use super::drive::{self, Ready};
+use super::{message, retention};
 use crate::args::{Flags, Run};
 use crate::failure::{Failure, Result};
 use crate::output::{say, say_json};
-use crate::wiring::{Home, Repository, current_checkout, current_folder, models};
+use crate::wiring::{Home, Repository, current_folder, models};
 
 /// How long a writer may take from its last look at the inbox to its exit.
 const HANDOVER: Duration = Duration::from_millis(500);
 
 pub async fn run(home: &Home, arguments: Run, json: bool) -> Result<i32> {
     let Run { request, checks, in_place, images, flags } = arguments;
-    let (request, images) = message::read(&request, &images)?;
-    let checkout = current_checkout()?;
+    let (text, images) = message::read(&request, &images)?;
+    let mut request = Command::Say { text, images };
+    let ready = start(home, &current_folder()?, &mut request, checks, in_place, &flags).await?;
+    let days = ready.repository.settings.retention_days;
+    let status = drive::drive(ready, request, json).await;
+    retention::sweep(home, days);
+    status
+}
+
+/// Makes a task for a request that was given in the folder `from`.
+pub async fn start(
+    home: &Home,
+    from: &Path,
+    request: &mut Command,
+    checks: Vec<String>,
+    in_place: bool,
+    flags: &Flags,
+) -> Result<Ready> {
+    let checkout = Checkout::find(from).map_err(Failure::usage)?;
     let repository = home.repository(&checkout.root)?;
     let options = flags.over(Options::default(), None)?;
     let models = models::connect(&repository, &options).await?;
@@ -29,29 +48,18 @@ pub async fn run(home: &Home, arguments: Run, json: bool) -> Result<i32> {
         checkout.require_commit().map_err(Failure::usage)?;
     }
     let terms = repository.terms(&options, &models)?;
-    let request = expanded(&repository, request, terms.window)?;
-    let folder = current_folder()?.strip_prefix(&checkout.root).map(|folder| folder.to_string_lossy().into_owned());
+    if let Command::Say { text, .. } = request {
+        *text = expanded(&repository, std::mem::take(text), terms.window)?;
+    }
+    let folder = from.strip_prefix(&checkout.root).map(|folder| folder.to_string_lossy().into_owned());
     let folder = folder.unwrap_or_default();
     let checks = if checks.is_empty() { repository.settings.checks.clone() } else { run_from(&folder, checks)? };
-    let (redactor, surroundings) = (repository.redactor(&models), repository.surroundings(&options, models)?);
-    let describe = |task: &str| {
-        let (home, checkout, deny) = (home.path().to_owned(), checkout.root, repository.deny.clone());
-        let place = Place { home, task: task.into(), checkout, in_place, deny };
-        (
-            Setup { workspace: place.folder(), checkout: place.checkout, in_place, folder, checks, relay: false },
-            terms.clone(),
-        )
-    };
-    let journal = Journal::create(home.store()?, redactor, &home.user, describe)?;
-    let request = Command::Say { text: request, images };
-    let status = drive::drive(&repository, journal, surroundings, terms, request, json).await;
-    retention::sweep(home, repository.settings.retention_days);
-    status
+    Ready::new(repository, &options, models, terms, |setup| (setup.folder, setup.checks) = (folder, checks), in_place)
 }
 
 pub async fn resume(home: &Home, task: &str, mut command: Command, flags: &Flags, json: bool) -> Result<i32> {
     let take = || Ok::<_, Failure>(Journal::take(home.store()?, Redactor::from_environment([]), task));
-    let mut journal = match take()? {
+    let journal = match take()? {
         Err(Error::Store(Busy(_))) if command != Command::Resume => {
             let store = home.store()?;
             prepare_for_inbox(home, &mut command, flags, &Past::read(&store, task)?.state)?;
@@ -67,7 +75,13 @@ pub async fn resume(home: &Home, task: &str, mut command: Command, flags: &Flags
         }
         journal => journal?,
     };
-    let state = journal.state();
+    let ready = take_up(home, journal, &mut command, flags).await?;
+    drive::drive(ready, command, json).await
+}
+
+/// Gets an earlier task ready for `command`.
+pub async fn take_up(home: &Home, mut journal: Journal, command: &mut Command, flags: &Flags) -> Result<Ready> {
+    let (task, state) = (journal.id(), journal.state());
     if state.setup.relay {
         return Err(Failure::usage(format!(
             "task {task} holds the calls of an MCP client, and has no model to go on with\n hint: `diff`, `undo` and `audit` work on it"
@@ -83,12 +97,12 @@ pub async fn resume(home: &Home, task: &str, mut command: Command, flags: &Flags
     let options = flags.over(state.terms.options.clone(), Some(&state.terms.model))?;
     let models = models::connect(&repository, &options).await?;
     let terms = repository.terms(&options, &models)?;
-    if let Command::Say { text, .. } = &mut command {
+    if let Command::Say { text, .. } = command {
         *text = expanded(&repository, std::mem::take(text), terms.window)?;
     }
     journal.redact_with(repository.redactor(&models));
     let surroundings = repository.surroundings(&options, models)?;
-    drive::drive(&repository, journal, surroundings, terms, command, json).await
+    Ok(Ready { repository, journal, surroundings, terms })
 }
 
 fn prepare_for_inbox(home: &Home, command: &mut Command, flags: &Flags, state: &State) -> Result<()> {

@@ -28,7 +28,7 @@ pub struct TaskResult {
     pub question: Option<Question>,
     pub spending: Vec<Spending>,
     #[serde(skip)]
-    in_place: bool,
+    pub in_place: bool,
 }
 
 #[derive(Serialize)]

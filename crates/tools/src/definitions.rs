@@ -1,9 +1,8 @@
 //! Every word that a model reads about the built-in tools. Each request pays for them, so a test caps their size.
 
-#[path = "skills.rs"]
-pub mod skills;
-
+use rmcp::ErrorData;
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use Kind::{Boolean, Integer, OneOf, Text};
@@ -92,6 +91,84 @@ pub const SHELL: &[Definition] = &[
     },
 ];
 
+pub const SKILLS: &[Definition] = &[Definition {
+    name: "read_skill",
+    description: "Returns a skill's instructions, or one of its files. Use when a listed skill fits; not for code.",
+    effect: Effect::Reads,
+    required: &[("name", Text, "e.g. pdf")],
+    optional: &[("file", Text, "In the skill, e.g. forms.md"), ("start_line", Integer, "To read on, e.g. 200")],
+}];
+
+pub const GIT: &[Definition] = &[
+    Definition {
+        name: "git_log",
+        description: "Returns git commits, newest first: hash, date, author, subject. Use to learn a file's history; \
+                      not to see the changes (git_diff).",
+        effect: Effect::Reads,
+        required: &[],
+        optional: &[
+            ("path", Text, "Only commits that changed it, e.g. src/app.py"),
+            ("revision", Text, "Default HEAD; e.g. v1.2 or main..HEAD"),
+            ("count", Integer, "Default 20, e.g. 100"),
+        ],
+    },
+    Definition {
+        name: "git_diff",
+        description: "Returns a patch between two git commits, or from one to the working files. Use to see what \
+                      changed; not to read a file (read_file).",
+        effect: Effect::Reads,
+        required: &[],
+        optional: &[
+            ("path", Text, "e.g. src"),
+            ("from", Text, "Default HEAD; e.g. a1b2c3d^"),
+            ("to", Text, "Default the working files; e.g. a1b2c3d"),
+        ],
+    },
+    Definition {
+        name: "git_blame",
+        description: "Returns a file's lines under the git commit and author that last changed each. Use to learn why \
+                      a line is there; not for deleted lines (git_log).",
+        effect: Effect::Reads,
+        required: &[("path", Text, "e.g. src/app.py")],
+        optional: &[("start_line", Integer, "From 1, e.g. 40"), ("end_line", Integer, "Inclusive, e.g. 90")],
+    },
+];
+
+/// Nothing here approves or merges: those are a person's acts.
+pub const AGENT: &[Definition] = &[
+    Definition {
+        name: "start_task",
+        description: "Has a coding agent do a whole task and run the project's checks, which can take minutes. Use for \
+                      new work; not to follow up (continue_task). Returns the task's id, outcome and changed files.",
+        effect: Effect::Runs,
+        required: &[("request", Text, "The goal and all that the agent must know, e.g. fix the failing login test")],
+        optional: &[],
+    },
+    Definition {
+        name: "continue_task",
+        description: "Goes on with a paused, stopped or finished task. Use to answer its question or ask for more; not \
+                      to approve, which only a person can. Returns its new outcome.",
+        effect: Effect::Runs,
+        required: &[("task", Text, "Its id, e.g. k7mq2")],
+        optional: &[("message", Text, "An answer or an instruction, e.g. also update the docs")],
+    },
+    Definition {
+        name: "show_task",
+        description: "Returns where a task stands, and what it waits for. Use to check on one; not for its patch \
+                      (diff_task).",
+        effect: Effect::Polls,
+        required: &[("task", Text, "Its id, e.g. k7mq2")],
+        optional: &[],
+    },
+    Definition {
+        name: "diff_task",
+        description: "Returns a task's changes as a patch. Use to review its work; not to merge, which a person does.",
+        effect: Effect::Polls,
+        required: &[("task", Text, "Its id, e.g. k7mq2")],
+        optional: &[("start_line", Integer, "Of the patch, to read on, e.g. 400")],
+    },
+];
+
 pub struct Definition {
     pub name: &'static str,
     description: &'static str,
@@ -120,6 +197,21 @@ enum Effect {
 }
 
 impl Definition {
+    pub fn find(among: &'static [Self], name: &str) -> Result<&'static Self, ErrorData> {
+        among.iter().find(|tool| tool.name == name).ok_or_else(|| {
+            let names: Vec<_> = among.iter().map(|tool| tool.name).collect();
+            ErrorData::invalid_params(format!("no tool is named {name:.200}\n hint: use {}", names.join(", ")), None)
+        })
+    }
+
+    /// The arguments as the tool's own type, or what is wrong with them.
+    pub fn parse<T: DeserializeOwned>(&self, arguments: JsonObject) -> Result<T, String> {
+        serde_path_to_error::deserialize(Value::Object(arguments)).map_err(|error| {
+            let cause = error.to_string().replace("usize", "a whole number").replace("u32", "a whole number");
+            format!("invalid arguments: {cause}\n hint: call it as {}", self.signature())
+        })
+    }
+
     pub fn tool(&self) -> Tool {
         let properties = self.required.iter().chain(self.optional).map(|(name, kind, description)| {
             let mut schema = match kind {
@@ -139,13 +231,14 @@ impl Definition {
         }
         let annotations = ToolAnnotations::new()
             .read_only(matches!(self.effect, Effect::Reads | Effect::Polls))
+            .destructive(matches!(self.effect, Effect::Writes | Effect::Runs))
             .idempotent(self.effect == Effect::Reads)
             .open_world(self.effect == Effect::Runs);
         Tool::new(self.name, self.description, schema).annotate(annotations)
     }
 
     /// Such as `list_files(path?, glob?)`.
-    pub fn signature(&self) -> String {
+    fn signature(&self) -> String {
         let required = self.required.iter().map(|(name, ..)| (*name).to_owned());
         let names: Vec<String> = required.chain(self.optional.iter().map(|(name, ..)| format!("{name}?"))).collect();
         format!("{}({})", self.name, names.join(", "))

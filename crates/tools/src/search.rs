@@ -9,8 +9,8 @@ use capstan_text::tokens;
 use futures::future::BoxFuture;
 use serde::Deserialize;
 
+use crate::built_in::{Call, Outcome, Tools, blocking};
 use crate::cut;
-use crate::server::{Call, Outcome, Tools, blocking};
 
 const MOST_MATCHES: usize = 100;
 const TIME_LIMIT: Duration = Duration::from_secs(20);

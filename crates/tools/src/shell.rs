@@ -1,21 +1,38 @@
 //! The `shell` server: hands commands to the sandbox and words their ends.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use capstan_mcp::meta::Facts;
-use capstan_sandbox::{End, Output, Sandbox};
+use capstan_sandbox::{Config, End, Output, Sandbox};
 use futures::future::BoxFuture;
 use serde::Deserialize;
 
+use crate::built_in::{Call, Outcome, Reply, Tools};
 use crate::cut;
 use crate::failure::Failure;
-use crate::server::{Call, Outcome, Reply, Tools};
 
 const DEFAULT_SECONDS: u32 = 120;
 const MOST_SECONDS: u32 = 3600;
 
-pub struct Shell(pub Arc<Sandbox>);
+pub struct Shell {
+    sandbox: Arc<Sandbox>,
+    /// What each client's sandbox is made from, and the folder of this one's.
+    apart: Option<(Config, PathBuf)>,
+}
+
+impl Drop for Shell {
+    fn drop(&mut self) {
+        if let (Some((_, scratch)), Ok(runtime)) = (self.apart.take(), tokio::runtime::Handle::try_current()) {
+            let sandbox = self.sandbox.clone();
+            runtime.spawn(async move {
+                sandbox.close().await;
+                tokio::fs::remove_dir_all(scratch).await
+            });
+        }
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -42,9 +59,24 @@ impl Tools for Shell {
             }
         })
     }
+
+    fn another(&self) -> Option<Arc<dyn Tools>> {
+        Some(Arc::new(Self::apart(self.apart.as_ref()?.0.clone())))
+    }
 }
 
 impl Shell {
+    pub fn new(sandbox: Arc<Sandbox>) -> Self {
+        Self { sandbox, apart: None }
+    }
+
+    pub fn apart(config: Config) -> Self {
+        let scratch = config.scratch.join(uuid::Uuid::new_v4().simple().to_string());
+        let mut own = Config { scratch: scratch.clone(), ..config.clone() };
+        own.hidden.push(config.scratch.clone());
+        Self { sandbox: Arc::new(Sandbox::new(own)), apart: Some((config, scratch)) }
+    }
+
     async fn run(&self, mut call: Call) -> Outcome {
         let Run { command, timeout_seconds, background, network } = call.arguments()?;
         let (background, network) = (background.unwrap_or(false), network.unwrap_or(false));
@@ -63,10 +95,12 @@ impl Shell {
             });
         }
         if background {
-            let id = self.0.start(&command, network).await.map_err(not_finished)?;
+            call.last.map_or(Ok(()), |why| Err(Failure::from_error(why)))?;
+            let id = self.sandbox.start(&command, network).await.map_err(not_finished)?;
             return Ok(format!("[started in the background; read_background with id {id} returns its output]").into());
         }
-        let output = self.0.run(&command, Duration::from_secs(seconds.into()), network).await.map_err(not_finished)?;
+        let output =
+            self.sandbox.run(&command, Duration::from_secs(seconds.into()), network).await.map_err(not_finished)?;
         let timed_out = format!("[timed out after {seconds} s; raise timeout_seconds or pass background: true]");
         describe(&output, &timed_out, call.max_tokens)
     }
@@ -76,7 +110,7 @@ impl Shell {
         if call.terms.preview {
             return Ok(String::from("[not read]").into());
         }
-        let output = self.0.poll(id, stop.unwrap_or(false)).await.map_err(Failure::from_error)?;
+        let output = self.sandbox.poll(id, stop.unwrap_or(false)).await.map_err(Failure::from_error)?;
         describe(&output, "[timed out]", call.max_tokens)
     }
 }

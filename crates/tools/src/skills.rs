@@ -8,24 +8,9 @@ use capstan_text::tokens;
 use futures::future::BoxFuture;
 use serde::Deserialize;
 
-use super::Kind::{Integer, Text};
-use super::{Definition, Effect};
+use crate::built_in::{Call, Outcome, Tools, blocking};
 use crate::cut;
 use crate::failure::Failure;
-use crate::server::{Call, Outcome, Server, Tools, blocking};
-
-const SKILLS: &[Definition] = &[Definition {
-    name: "read_skill",
-    description: "Returns a skill's instructions, or one of its files. Use when a listed skill fits; not for code.",
-    effect: Effect::Reads,
-    required: &[("name", Text, "e.g. pdf")],
-    optional: &[("file", Text, "In the skill, e.g. forms.md"), ("start_line", Integer, "To read on, e.g. 200")],
-}];
-
-/// Reads `skills`. Their scripts run through `run_command`, like any command.
-pub fn skills(skills: Skills) -> Server {
-    Server::new("skills", SKILLS, skills)
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,12 +29,14 @@ impl Tools for Skills {
                 Error::NoSkill { .. } => Failure::from_error(error).with(Facts::Invalid),
                 _ => Failure::from_error(error),
             })?;
-            page(&text, start_line.unwrap_or(1).max(1), call.max_tokens).map(Into::into)
+            page(&text, start_line.unwrap_or(1), call.max_tokens).map(Into::into)
         }))
     }
 }
 
-fn page(text: &str, start_line: usize, max_tokens: usize) -> Result<String, Failure> {
+/// As much of `text` from `start_line` on as fits, and a note on how to read on.
+pub fn page(text: &str, start_line: usize, max_tokens: usize) -> Result<String, Failure> {
+    let start_line = start_line.max(1);
     let total = text.lines().count();
     if start_line > total.max(1) {
         return Err(Failure::invalid(format!("there are only {}", cut::count(total, "line")), "lower start_line"));

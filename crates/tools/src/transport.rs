@@ -1,4 +1,4 @@
-//! Serves one built-in server to other processes, by stdio or streamable HTTP.
+//! Serves one server to other processes, by stdio or streamable HTTP.
 
 use std::sync::Arc;
 
@@ -6,13 +6,14 @@ use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
+use axum::serve::ListenerExt;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
-use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
 
-use crate::Server;
+use crate::{Server, clients};
 
 const LARGEST_REQUEST: usize = 64 << 20;
 
@@ -41,7 +42,7 @@ pub async fn serve_http(server: Server, listener: TcpListener, token: Option<Str
     let token = token.as_deref().map(str::trim).filter(|token| !token.is_empty());
     let own_origins = ["localhost", "127.0.0.1", "[::1]"].map(|host| format!("http://{host}:{}", address.port()));
     let config = StreamableHttpServerConfig::default()
-        .with_legacy_session_mode(false)
+        .with_legacy_session_mode(server.for_another_client().is_some())
         .with_max_request_body_bytes(LARGEST_REQUEST)
         .with_allowed_origins(own_origins)
         .enforce_origin_validation();
@@ -53,12 +54,16 @@ pub async fn serve_http(server: Server, listener: TcpListener, token: Option<Str
         }
         None => return Err(Error::NoToken(address)),
     };
-    let service =
-        StreamableHttpService::new(move || Ok(server.clone()), Arc::new(NeverSessionManager::default()), config);
+    let mut sessions = LocalSessionManager::default();
+    sessions.session_config.keep_alive = Some(clients::IDLE);
+    let for_a_client = move || Ok(server.for_another_client().unwrap_or_else(|| server.clone()));
+    let service = StreamableHttpService::new(for_a_client, Arc::new(sessions), config);
     let mut router = axum::Router::new().route_service("/mcp", service);
     if let Some(token) = token {
         router = router.layer(middleware::from_fn_with_state(blake3::hash(token.as_bytes()), authorize));
     }
+    // An event stream is many small writes, and each would wait for the last to be acknowledged.
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     Ok(axum::serve(listener, router).await?)
 }
 

@@ -11,8 +11,8 @@ use similar::TextDiff;
 use super::paths::{Access, Place};
 use super::read::{count_lines, decode};
 use super::{Files, atomic};
+use crate::built_in::{Call, Outcome, Reply};
 use crate::failure::Failure;
-use crate::server::{Call, Outcome, Reply};
 use crate::{cut, edit};
 
 /// After this long the diff is still right, but may not be the shortest.

@@ -80,22 +80,26 @@ impl Files {
 
     /// Puts the names of `next` on the stack of those still to visit. An absolute path starts again from the root.
     fn follow(&self, given: &str, next: &Path, path: &mut PathBuf, pending: &mut Vec<OsString>) -> Result<(), Failure> {
-        let mut next = next;
         if next.is_absolute() {
-            let inside = next.strip_prefix(&self.root).or_else(|_| next.strip_prefix(&self.mount)).ok();
-            next = inside
-                .or_else(|| next.strip_prefix(self.root.canonicalize().ok()?).ok())
-                .ok_or_else(|| outside(given))?;
             path.clear();
         }
+        let next = self.relative(next).ok_or_else(|| outside(given))?;
         pending.extend(next.iter().rev().filter(|&name| name != ".").map(OsStr::to_owned));
         Ok(())
     }
 
+    /// `None` for an absolute path that does not start at the root.
+    pub fn relative<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        if path.is_relative() {
+            return Some(path);
+        }
+        let inside = path.strip_prefix(&self.root).or_else(|_| path.strip_prefix(&self.mount)).ok();
+        inside.or_else(|| path.strip_prefix(self.root.canonicalize().ok()?).ok())
+    }
+
     fn permit(&self, given: &str, path: &Path, is_dir: bool, access: Access) -> Result<(), Failure> {
         if self.deny.matches(path, is_dir) {
-            let hint = "it may hold secrets; work without it, or ask the user";
-            return Err(Failure::denied(format!("{given} is on the deny list"), hint));
+            return Err(denied(given));
         }
         if access != Access::Read && path.file_name().is_some_and(is_git) {
             return Err(Failure::denied(format!("{given} belongs to git"), "nothing under .git may be changed"));
@@ -126,7 +130,11 @@ impl Files {
     }
 }
 
-fn outside(given: &str) -> Failure {
+pub fn denied(given: &str) -> Failure {
+    Failure::denied(format!("{given} is on the deny list"), "it may hold secrets; work without it, or ask the user")
+}
+
+pub fn outside(given: &str) -> Failure {
     Failure::denied(format!("{given} is outside the workspace"), "give a path relative to the workspace's root")
 }
 

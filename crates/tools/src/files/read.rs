@@ -9,9 +9,9 @@ use serde::Deserialize;
 
 use super::Files;
 use super::paths::{Access, Place};
+use crate::built_in::{Outcome, Reply, blocking};
 use crate::cut;
 use crate::failure::Failure;
-use crate::server::{Outcome, Reply, blocking};
 
 /// Up to here a read costs less than handing it to another thread is worth.
 const SMALL_FILE: u64 = 256 << 10;
