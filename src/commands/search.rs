@@ -81,6 +81,9 @@ struct Printer {
 impl Printer {
     fn file(&self, path: &str, lines: &Lines) -> ControlFlow<()> {
         let (path, mut out) = (self.seen_from_here(path), Vec::new());
+        if !self.json && !self.terminal {
+            return self.hold(path.to_string(), lines.plain(&path));
+        }
         for (line, text) in lines.iter() {
             let text = str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Cow::from);
             self.format(&Line { path: &path, line, text: &text, definition: None }, &mut out);
@@ -112,14 +115,8 @@ impl Printer {
     fn format(&self, line: &Line, out: &mut Vec<u8>) {
         if self.json {
             let _ = serde_json::to_writer(&mut *out, line);
-        } else if self.terminal {
-            out.extend(printable(&format!("{}:{}:{}", line.path, line.line, line.text)).as_bytes());
         } else {
-            out.extend(line.path.as_bytes());
-            out.push(b':');
-            let _ = serde_json::to_writer(&mut *out, &line.line);
-            out.push(b':');
-            out.extend(line.text.as_bytes());
+            out.extend(printable(&format!("{}:{}:{}", line.path, line.line, line.text)).as_bytes());
         }
         out.push(b'\n');
     }

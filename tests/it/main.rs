@@ -4,11 +4,13 @@
 mod budget;
 mod context;
 mod looking;
+mod mcp_server;
 mod merge;
 mod models;
 mod project;
 mod run;
 mod script;
+mod search;
 mod serve;
 mod verify;
 mod approvals;
@@ -18,6 +20,8 @@ mod secrets;
 mod undo;
 #[cfg(target_os = "linux")]
 mod crash;
+#[cfg(target_os = "linux")]
+mod mcp_client;
 #[cfg(target_os = "linux")]
 mod running;
 #[cfg(target_os = "linux")]

@@ -17,7 +17,7 @@ use crate::rank::{Best, Match};
 use crate::scan::{Run, Tally, Visit};
 use crate::store::Store;
 use crate::sweep::sweep;
-use crate::threads::{THREADS, lock, share};
+use crate::threads::{THREADS, lock};
 use crate::{Error, Scope};
 
 /// Reading more files than this takes longer than compiling any usual pattern.
@@ -141,10 +141,7 @@ impl Grep {
         let (tally, most_lines) = (Tally::default(), limit.max(RANKED_LINES));
         let mut run = Run { root, pattern, deadline: deadline(search), most_lines, visit: &visit, tally };
         if let Some((jobs, _)) = &planned {
-            share(jobs, *THREADS, 8, |jobs| {
-                let mut scanner = run.scanner();
-                jobs.take_while(|_| !run.must_stop()).for_each(|job| scanner.scan(job));
-            });
+            run.scan_all(jobs);
         } else {
             let lag = sweep(&run, scope, &self.keeper.store, need.as_ref());
             self.keeper.walked(*run.tally.cost.get_mut(), lag);

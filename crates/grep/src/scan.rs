@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::ops::ControlFlow;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use capstan_workspace::Rel;
 use grep_matcher::Matcher;
@@ -14,10 +14,13 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
 
 use crate::content::{self, Root, Span, State};
 use crate::pattern::Pattern;
+use crate::threads::{THREADS, share};
 
 const LONGEST_LINE: usize = 256 << 20;
 /// No more than the searcher's own buffer, because what it reports of a binary file depends on how that fills.
 const HEAD: usize = 64 << 10;
+/// Other threads join in after this long. On a busy machine, waiting for one takes longer than a selective search.
+const ALONE: Duration = Duration::from_millis(1);
 
 /// The matching lines of one file.
 #[derive(Default)]
@@ -33,6 +36,20 @@ impl Lines {
     pub fn iter(&self) -> impl Iterator<Item = (usize, &[u8])> {
         let mut start = 0;
         self.ends.iter().map(move |&(number, end)| (number, &self.text[std::mem::replace(&mut start, end)..end]))
+    }
+
+    /// `path:line:text` for each line, with the file's own bytes.
+    pub fn plain(&self, path: &str) -> Vec<u8> {
+        let mut out = Vec::with_capacity(self.text.len() + self.ends.len() * (path.len() + 8));
+        for (number, text) in self.iter() {
+            out.extend_from_slice(path.as_bytes());
+            out.push(b':');
+            out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+            out.push(b':');
+            out.extend_from_slice(text);
+            out.push(b'\n');
+        }
+        out
     }
 
     fn push(&mut self, number: u64, line: &[u8], most: usize) {
@@ -93,6 +110,18 @@ impl Run<'_> {
             self.tally.incomplete.store(true, Relaxed);
         }
         stop
+    }
+
+    pub fn scan_all(&self, jobs: &[Job]) {
+        let scan = |jobs: &mut dyn Iterator<Item = &Job>| {
+            let mut scanner = self.scanner();
+            jobs.take_while(|_| !self.must_stop()).for_each(|job| scanner.scan(job));
+        };
+        let (until, mut rest) = (Instant::now() + ALONE, jobs.iter());
+        scan(&mut std::iter::from_fn(|| if Instant::now() < until { rest.next() } else { None }));
+        if rest.len() > 0 {
+            share(rest.as_slice(), *THREADS, 8, scan);
+        }
     }
 
     pub fn scanner(&self) -> Scanner<'_> {
