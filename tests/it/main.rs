@@ -8,6 +8,8 @@ mod mcp_server;
 mod merge;
 mod models;
 mod project;
+#[cfg(target_os = "linux")]
+mod providers;
 mod run;
 mod script;
 mod search;

@@ -62,7 +62,11 @@ impl Client {
         settings.startup_timeout_ms = Some(15_000);
         let (path, args) = command;
         let address = match &placement.url {
-            Some(url) => Resolver::new(&setup.checkout, &self.shared).endpoint(url, &settings).map(Address::Http),
+            Some(url) => Resolver::new(&setup.checkout, &self.shared).endpoint(url, &settings).map(|mut endpoint| {
+                // With no sessions in the protocol, this is how the server knows whose sandbox a command is for.
+                endpoint.url.query_pairs_mut().append_pair("client", &format!("{:032x}", fastrand::u128(..)));
+                Address::Http(endpoint)
+            }),
             None => Ok(Address::Program(Program { path, args, environment: None, folder: setup.checkout.clone() })),
         };
         let draft =

@@ -1,6 +1,7 @@
 //! The ways a request to a server can fail, told apart by whether it may have had an effect.
 
 use std::error::Error;
+use std::io;
 use std::time::Duration;
 
 use rmcp::ServiceError;
@@ -46,6 +47,10 @@ impl Fault {
     }
 
     pub fn of_transport(error: &(dyn Error + 'static)) -> Self {
+        // A child that had already died never got the whole line.
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return Self::Unreached("it no longer reads its input".into(), None);
+        }
         match error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
             Some(StreamableHttpError::Client(error)) => Self::of_request(error),
             Some(StreamableHttpError::HttpStatus(error)) => Self::of_status(error.status, error.retry_after.as_deref()),

@@ -131,6 +131,10 @@ impl Link {
                 self.service.cancellation_token().cancel();
                 Err(Fault::Broken(child.account().await))
             }
+            (Err(fault @ Fault::Unreached(..)), Some(_)) => {
+                self.service.cancellation_token().cancel();
+                Err(fault)
+            }
             (outcome, _) => outcome,
         }
     }

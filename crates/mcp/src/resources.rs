@@ -77,7 +77,7 @@ impl Client {
             read_only: true,
             idempotent: true,
             outside: Some(Outside {
-                tier: Tier::Logged,
+                tier: Tier::Automatic,
                 retryable: true,
                 digest: capstan_text::digest(TOOL.as_bytes()),
             }),

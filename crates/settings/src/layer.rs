@@ -33,6 +33,8 @@ pub struct Layer {
     pub fallback_model: Option<ModelSettings>,
     #[serde(deserialize_with = "name_or_table")]
     pub cheap_model: Option<ModelSettings>,
+    #[serde(deserialize_with = "name_or_table")]
+    pub embedding_model: Option<ModelSettings>,
     pub prices: BTreeMap<String, Price>,
     #[serde(deserialize_with = "positive")]
     pub budget: Option<u64>,
@@ -107,8 +109,10 @@ pub struct SandboxSettings {
 
 impl Settings {
     pub(crate) fn overlay(&mut self, mut layer: Layer, file: &Path, folders: &Folders) -> Result<(), Error> {
-        let models = [&mut layer.model, &mut layer.fallback_model, &mut layer.cheap_model].into_iter().flatten();
-        for path in models.filter_map(|model| model.ca_file.as_mut()).chain(&mut layer.sandbox.files) {
+        let models = [&mut layer.model, &mut layer.fallback_model, &mut layer.cheap_model, &mut layer.embedding_model];
+        for path in
+            models.into_iter().filter_map(|model| model.as_mut()?.ca_file.as_mut()).chain(&mut layer.sandbox.files)
+        {
             *path = folders.resolve(path, file);
         }
         let mut model = layer.model.unwrap_or_default();
@@ -117,6 +121,7 @@ impl Settings {
         for (table, lower, higher) in [
             ("fallback_model", &mut self.fallback_model, layer.fallback_model),
             ("cheap_model", &mut self.cheap_model, layer.cheap_model),
+            ("embedding_model", &mut self.embedding_model, layer.embedding_model),
         ] {
             let Some(higher) = higher else { continue };
             if lower.is_none() && higher.name.is_none() {

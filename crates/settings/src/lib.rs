@@ -41,6 +41,7 @@ pub struct Settings {
     pub model: ModelSettings,
     pub fallback_model: Option<ModelSettings>,
     pub cheap_model: Option<ModelSettings>,
+    pub embedding_model: Option<ModelSettings>,
     pub prices: BTreeMap<String, Price>,
     pub budget: Option<u64>,
     pub auto: bool,

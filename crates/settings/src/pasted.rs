@@ -28,7 +28,11 @@ pub fn servers(path: &Path) -> Result<Option<BTreeMap<String, ServerSettings>>, 
         if let Some(Value::Object(oauth)) = keys.get_mut("oauth") {
             oauth.retain(|key, value| is_ours(&json!({"oauth": {key: value}})));
         }
-        keys.retain(|key, value| !value.is_null() && (key == "tools" || is_ours(&json!({key: value}))));
+        let tools = keys.get_mut("tools").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut);
+        for tool in tools.filter_map(Value::as_object_mut) {
+            tool.retain(|key, value| is_ours(&json!({"tools": {"": {key: value}}})));
+        }
+        keys.retain(|key, value| !value.is_null() && is_ours(&json!({key: value})));
         let server = serde_path_to_error::deserialize(Value::Object(keys)).map_err(|error| {
             let problem = error.to_string();
             wrong(format!("{name}.{}", problem.lines().collect::<Vec<_>>().join(";")))

@@ -51,6 +51,17 @@ async fn a_call_that_was_cut_off_is_not_sent_again_and_the_server_is_restarted()
 }
 
 #[tokio::test]
+async fn a_call_to_a_server_that_has_just_died_is_not_lost() {
+    let bench = Bench::new();
+    let client = bench.client(&bench.server("s", "")).await;
+    let pid = &bench.logged("start")[0];
+    std::process::Command::new("kill").args(["-KILL", pid]).status().unwrap();
+    // Blocking keeps the client from noticing.
+    while runs(pid) {}
+    assert_eq!(call(&client, "s__echo", json!({})).await.text, "echo");
+}
+
+#[tokio::test]
 async fn a_retryable_call_survives_a_death() {
     let bench = Bench::new();
     let client = bench.client(&(bench.server("s", "") + "retryable = true")).await;

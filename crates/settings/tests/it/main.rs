@@ -3,6 +3,7 @@
 
 mod errors;
 mod layers;
+mod servers;
 mod system;
 mod trust;
 
