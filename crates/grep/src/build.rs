@@ -108,7 +108,9 @@ impl Build<'_> {
             let used = segment.pieces().iter().filter(|piece| in_use.contains(&piece.content)).count();
             used * 2 < segment.pieces().len() || (crowded && is_small(segment))
         };
-        segments.extract_if(.., wasteful).map(|segment| std::fs::remove_file(segment.path)).count() > 0
+        let before = segments.len();
+        segments.extract_if(.., wasteful).for_each(|segment| drop(std::fs::remove_file(segment.path)));
+        segments.len() < before
     }
 }
 

@@ -61,12 +61,14 @@ struct Latest {
 }
 
 type Turn = Mutex<Option<Latest>>;
+/// By search and limit.
+type Turns = HashMap<(Search, usize), Weak<Turn>>;
 
 /// Cheap to clone. Results are shared only between clones, which have one deny list.
 #[derive(Clone)]
 pub struct Grep {
     keeper: Arc<Keeper>,
-    turns: Arc<Mutex<HashMap<(Search, usize), Weak<Turn>>>>,
+    turns: Arc<Mutex<Turns>>,
 }
 
 impl Grep {
