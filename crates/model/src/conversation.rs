@@ -56,7 +56,11 @@ impl Conversation {
         let tokens = tokens::estimate(&system) + tokens::estimate(&serde_json::to_string(native).unwrap_or_default());
         let opening = wire.opening(&system, native).to_string();
         let settled = opening.strip_suffix("]}").unwrap_or(&opening).as_bytes().to_vec();
-        let origin = if wire.binds_reasoning() { chained(model, &settled) } else { model.into() };
+        // One name may stand for a model behind another host or format, which cannot read this one's reasoning.
+        let url = wire.url();
+        let format = url.path().rsplit('/').next().unwrap_or_default();
+        let model = format!("{model} {} {format}", url.host_str().unwrap_or_default());
+        let origin = if wire.binds_reasoning() { chained(&model, &settled) } else { model };
         let (inputs, encoded_inputs, their_ids) = Default::default();
         Conversation {
             wire,
@@ -101,6 +105,10 @@ impl Conversation {
     }
 
     fn push_reply(&mut self, text: &str, calls: &[Call], replay: Option<&str>) {
+        // A compaction may remove what was said between two replies. Gemini and many chat templates reject that.
+        if self.inputs.is_empty() {
+            self.push(&Message::User { text: wording::GO_ON.into(), images: Vec::new() });
+        }
         self.tokens +=
             tokens::estimate(text) + calls.iter().map(|call| tokens::estimate(&call.arguments)).sum::<usize>();
         let blocks = replay::unpack(replay, || self.origin());

@@ -49,15 +49,19 @@ pub enum Failure {
     /// The server rejects the request, or the model keeps giving replies that cannot be used.
     #[error("{account}")]
     Refused { account: String, usage: Usage },
+    /// Discarded tries have used so much of the allowance that another could pass it.
+    #[error("the budget leaves no room to ask again: {why}\n hint: resume with a higher --budget")]
+    OverBudget { why: String, usage: Usage },
 }
 
 impl Failure {
     /// What the failed tries cost.
     pub fn usage(&self) -> Usage {
         match self {
-            Failure::TooLong { usage, .. } | Failure::Unreachable { usage, .. } | Failure::Refused { usage, .. } => {
-                *usage
-            }
+            Failure::TooLong { usage, .. }
+            | Failure::Unreachable { usage, .. }
+            | Failure::Refused { usage, .. }
+            | Failure::OverBudget { usage, .. } => *usage,
         }
     }
 }

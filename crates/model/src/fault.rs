@@ -38,6 +38,7 @@ pub(crate) enum Flaw {
 
 pub(crate) const CHECK_ADDRESS: &str = "check the model's name and --base-url, which usually ends in /v1";
 pub(crate) const FILTERED: Kind = Kind::Refused("reword the request, or use another model");
+const PROXY_LOGIN: Kind = Kind::Refused("put the user and password in the proxy's URL");
 
 const TOO_LONG: [&str; 17] = [
     "context_length_exceeded",
@@ -98,6 +99,8 @@ impl Fault {
             Fault::new(Kind::Refused("if your company signs its own certificates, name them in ca_file"), why)
         } else if why.contains("corrupt message") {
             Fault::new(Kind::Refused("the server does not speak TLS; try http:// in --base-url"), why)
+        } else if why.contains("proxy authorization required") {
+            Fault::new(PROXY_LOGIN, why)
         } else {
             Fault::unavailable(why)
         }
@@ -139,6 +142,10 @@ fn classify(status: u16, body: &str) -> Kind {
         _ if says(&NO_TOOLS) => {
             Kind::Refused("this server takes no native tool calls; pass --tool-calls schema or text")
         }
+        // llama.cpp reports this as a server error, but waiting does not help.
+        _ if says(&["roles must alternate"]) => {
+            Kind::Refused("the model's chat template wants turns to alternate; pass --tool-calls text or schema")
+        }
         _ if says(&["tool_use_failed", "error parsing tool call"]) => Kind::Spoiled(Flaw::Malformed),
         401 | 403 => Kind::Unauthorized,
         _ if says(&["api_key_invalid"]) => Kind::Unauthorized,
@@ -146,7 +153,7 @@ fn classify(status: u16, body: &str) -> Kind {
             Kind::Refused("check the model's name; Ollama gets a model with `ollama pull NAME`")
         }
         404 | 405 | 501 => Kind::Refused(CHECK_ADDRESS),
-        407 => Kind::Refused("put the user and password in the proxy's URL"),
+        407 => PROXY_LOGIN,
         408 | 409 | 425 | 499 | 500.. => Kind::Unavailable,
         _ => Kind::Refused(
             "the same request would fail again; check the model's name and settings, or use another model",

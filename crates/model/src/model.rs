@@ -1,7 +1,9 @@
 //! A model that can be asked: its set-up, and the loop of tries behind one request.
 
+mod output_limit;
+
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder};
@@ -28,7 +30,8 @@ struct Inner {
     wire: Arc<dyn Wire>,
     queue: Arc<Queue>,
     window: usize,
-    max_output: usize,
+    /// Lowered when the server refuses it.
+    max_output: AtomicUsize,
     tool_calls: ToolCalls,
     /// Native calls were assumed because the server could not be asked.
     assumed_tools: AtomicBool,
@@ -66,7 +69,7 @@ impl Model {
         Ok(Model(Arc::new(Inner {
             wire: wire::for_target(target.clone(), found.is_ollama, window).into(),
             queue: Queue::shared(target.address(), endpoint),
-            max_output: endpoint.max_output_tokens.unwrap_or(usual_output),
+            max_output: endpoint.max_output_tokens.unwrap_or(usual_output).into(),
             tool_calls: endpoint.tool_calls.unwrap_or(suitable),
             assumed_tools: AtomicBool::new(found.unanswered && endpoint.tool_calls.is_none()),
             deadlines: Deadlines {
@@ -112,8 +115,20 @@ impl Model {
         max_output: usize,
         progress: &mut (dyn FnMut(Progress<'_>) + Send),
     ) -> Result<Reply, Failure> {
+        self.ask_within(conversation, max_output, u64::MAX, progress).await
+    }
+
+    /// Like [`Self::ask`], but makes no further try that could take the cost past `allowance` tokens, of which cached
+    /// input counts a tenth.
+    pub async fn ask_within(
+        &self,
+        conversation: &Conversation,
+        max_output: usize,
+        allowance: u64,
+        progress: &mut (dyn FnMut(Progress<'_>) + Send),
+    ) -> Result<Reply, Failure> {
         let (model, mut tries) = (&*self.0, Tries::new(self.0.patience));
-        let max_output = max_output.clamp(1, model.max_output).min(model.window);
+        let mut max_output = max_output.clamp(1, model.max_output.load(Ordering::Relaxed)).min(model.window);
         if model.wire.cuts_long_prompts() && conversation.tokens > model.window {
             let why = format!("about {} tokens do not fit in {}", conversation.tokens, model.window);
             return Err(model.failure(&tries, &Fault::new(Kind::TooLong(Some(model.window)), why)));
@@ -134,11 +149,17 @@ impl Model {
                     continue;
                 }
             }
+            if let Some(lower) = model.lower_output_limit(&fault, max_output) {
+                max_output = lower;
+                continue;
+            }
             if fault.kind == Kind::RateLimited {
                 // While others get replies, the provider is busy rather than out of reach.
                 tries.note_progress(model.queue.last_success());
             }
             let wait = tries.after(&fault).ok_or_else(|| model.failure(&tries, &fault))?;
+            let over_budget = || Failure::OverBudget { why: fault.why.clone(), usage: tries.usage };
+            max_output = max_output.min(tries.affordable(allowance, conversation.tokens).ok_or_else(over_budget)?);
             progress(Progress::Retry { why: &fault.why, wait });
             if fault.kind == Kind::RateLimited {
                 slot.rate_limited(wait);
@@ -161,11 +182,25 @@ impl Inner {
         tries.start();
         let mut attempt = Attempt::new(conversation, self.wire.decoder(), tries.spoiled == 0);
         let outcome = attempt.run(self.request(conversation, max_output, tries), self.deadlines, listener).await;
-        tries.usage += attempt.usage(outcome.is_ok());
+        tries.count(attempt.usage(outcome.is_ok()));
         tries.produced = attempt.draft.produced();
         let reply = outcome.map_err(|fault| self.without_secrets(fault))?;
         self.check_tools_arrived(conversation, &reply).await?;
         Ok(reply)
+    }
+
+    /// A limit to try instead, if the request was refused for the one that was `sent`.
+    fn lower_output_limit(&self, fault: &Fault, sent: usize) -> Option<usize> {
+        match fault.kind {
+            // A window smaller than we thought is for the task to learn.
+            Kind::TooLong(window) if window.is_none_or(|window| window >= self.window) => {
+                output_limit::halved(&fault.why, sent)
+            }
+            Kind::Refused(_) => output_limit::named(&fault.why, sent).inspect(|limit| {
+                self.max_output.fetch_min(*limit, Ordering::Relaxed);
+            }),
+            _ => None,
+        }
     }
 
     fn failure(&self, tries: &Tries, fault: &Fault) -> Failure {

@@ -161,6 +161,7 @@ impl Target {
 
     /// The window and the longest reply of a hosted model, by its family. The first match wins.
     pub fn usual_limits(&self) -> (usize, usize) {
+        const UNKNOWN: (usize, usize) = (128_000, 16_384);
         const FAMILIES: [(&str, usize, usize); 17] = [
             ("claude-3-haiku", 200_000, 4_096),
             ("claude-3-5", 200_000, 8_192),
@@ -182,11 +183,11 @@ impl Target {
         ];
         // What a server of one's own allows depends on how it was started, not on the model's name.
         if self.provider.is_self_hosted() {
-            return (if self.base.scheme() == "https" { 128_000 } else { 32_768 }, usize::MAX);
+            return if self.base.scheme() == "https" { UNKNOWN } else { (32_768, usize::MAX) };
         }
         let name = self.model.rsplit('/').next().unwrap_or_default().to_lowercase();
         let family = FAMILIES.iter().find(|(family, ..)| name.starts_with(family));
-        family.map_or((128_000, 16_384), |&(_, window, output)| (window, output))
+        family.map_or(UNKNOWN, |&(_, window, output)| (window, output))
     }
 }
 

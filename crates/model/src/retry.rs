@@ -12,6 +12,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 /// These tries cost tokens, so they are counted and not only timed.
 const MOST_CUT: u32 = 6;
 const MOST_SPOILED: u32 = 3;
+/// A try is not worth making with less room for the reply.
+const LEAST_REPLY: u64 = 256;
 
 /// The tries of one request.
 #[derive(Default)]
@@ -30,6 +32,8 @@ pub(crate) struct Tries {
     pub produced: bool,
     pub refreshed_key: bool,
     pub usage: Usage,
+    /// The size of the prompt, as the tries so far were charged for it.
+    prompt: u64,
 }
 
 impl Tries {
@@ -46,6 +50,22 @@ impl Tries {
         if at > self.since {
             (self.since, self.in_a_row) = (at, 0);
         }
+    }
+
+    /// What `allowance` leaves for the reply of one more try, if that is enough. The caller vouches for the first.
+    pub fn affordable(&self, allowance: u64, prompt: usize) -> Option<usize> {
+        let Usage { input, cached, output } = self.usage;
+        if self.usage == Usage::default() {
+            return Some(usize::MAX);
+        }
+        let left =
+            allowance.checked_sub(input - cached + cached.div_ceil(10) + output + self.prompt.max(prompt as u64))?;
+        (left >= LEAST_REPLY).then(|| left.try_into().unwrap_or(usize::MAX))
+    }
+
+    pub fn count(&mut self, usage: Usage) {
+        self.usage += usage;
+        self.prompt = self.prompt.max(usage.input);
     }
 
     /// How long to wait before the next try, or `None` to give up.

@@ -16,6 +16,8 @@ pub(super) struct Chat {
     mistral_api: bool,
     /// Its chat template allows no user message straight after a result.
     mistral_model: bool,
+    /// It allows no two user messages in a row.
+    alternates: bool,
     deepseek: bool,
     /// Its reasoning models reject `max_tokens`.
     openai: bool,
@@ -26,6 +28,7 @@ impl Chat {
         let at = |domain: &str| target.base.host_str().is_some_and(|host| host.ends_with(domain));
         let name = target.model.to_lowercase();
         Chat {
+            alternates: at("mistral.ai") || ["stral", "gemma", "deepseek"].iter().any(|family| name.contains(family)),
             target: target.clone(),
             mistral_api: at("mistral.ai"),
             mistral_model: at("mistral.ai") || name.contains("stral"),
@@ -41,6 +44,20 @@ pub(super) fn function(tool: &ToolDefinition) -> Value {
 
 pub(super) fn system_messages(system: &str) -> Value {
     if system.is_empty() { json!([]) } else { json!([{"role": "system", "content": system}]) }
+}
+
+fn with_words_joined(inputs: &[Input]) -> Vec<Input> {
+    let mut joined: Vec<Input> = Vec::new();
+    for input in inputs {
+        match (joined.last_mut(), input) {
+            (Some(Input::User { text, images }), Input::User { text: more, images: others }) => {
+                text.extend(["\n\n", more]);
+                images.extend_from_slice(others);
+            }
+            _ => joined.push(input.clone()),
+        }
+    }
+    joined
 }
 
 impl Wire for Chat {
@@ -69,7 +86,8 @@ impl Wire for Chat {
 
     fn inputs(&self, inputs: &[Input]) -> Vec<Value> {
         let mut messages: Vec<Value> = Vec::new();
-        for input in inputs {
+        let joined = self.alternates.then(|| with_words_joined(inputs));
+        for input in joined.as_deref().unwrap_or(inputs) {
             match input {
                 Input::Result { id, text, .. } => {
                     messages.push(json!({"role": "tool", "tool_call_id": id, "content": or_placeholder(text)}));

@@ -15,6 +15,7 @@ pub(crate) const ARGUMENTS: &str = "arguments";
 const THOUGHT_LENGTH: usize = 300;
 
 pub(crate) const EMPTY_REPLY: &str = "(no reply)";
+pub(crate) const GO_ON: &str = "Go on.";
 
 /// Small models copy code best when they do not sample. After a spoiled reply they must, or it would come again.
 pub(crate) fn temperature(spoiled: u32) -> f64 {

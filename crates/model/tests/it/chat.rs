@@ -103,10 +103,12 @@ async fn deepseek_gets_reasoning_content_even_when_empty_and_mistral_never_a_use
         let mut talk = Talk::new(&endpoint(model, &server)).await;
         talk.step().await;
         talk.conversation.push(&user("Go on."));
+        talk.conversation.push(&user("Be brief."));
         talk.step().await;
     }
     let requests = server.requests();
     assert_eq!(requests[1]["messages"][2]["reasoning_content"], "");
+    assert_eq!(requests[3]["messages"][5]["content"], "Go on.\n\nBe brief.");
     let mistral = requests[3]["messages"].as_array().unwrap();
     assert!(mistral[2].get("reasoning_content").is_none());
     let roles: Vec<_> = mistral.iter().map(|message| &message["role"]).collect();

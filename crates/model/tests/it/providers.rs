@@ -1,7 +1,7 @@
 //! What holds in every wire format, and what each provider wants back.
 
 use capstan_model::{Endpoint, Failure, Message, Usage};
-use capstan_testkit::ScriptedModel;
+use capstan_testkit::{ScriptedModel, Turn};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
@@ -193,4 +193,17 @@ async fn each_provider_s_bad_endings_are_retried_or_refused() {
         assert_eq!(outcome, expected, "{ending}");
     };
     join_all(cases.map(check)).await;
+}
+
+#[tokio::test]
+async fn two_replies_never_follow_each_other() {
+    let server = ScriptedModel::start(vec![Turn::text("Done.")]);
+    let mut talk = Talk::with(&server).await;
+    talk.step().await;
+    talk.conversation.push(&Message::Assistant { text: "More.".into(), calls: Vec::new(), replay: None });
+    talk.conversation.push(&user("Thanks."));
+    talk.step().await;
+    let request = server.requests().pop().unwrap();
+    let roles: Vec<_> = request["messages"].as_array().unwrap().iter().map(|message| &message["role"]).collect();
+    assert_eq!(roles, ["system", "user", "assistant", "user", "assistant", "user"]);
 }

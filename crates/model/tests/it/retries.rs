@@ -210,3 +210,53 @@ async fn every_provider_s_too_long_is_recognised_with_its_window() {
         }
     }
 }
+
+#[tokio::test]
+async fn no_try_is_made_that_could_pass_the_allowance() {
+    let capped = Turn::call("run", json!({})).finish("length").usage(3_000, 0, 500);
+    for (allowance, limits) in [(6_000, &[1_000][..]), (7_100, &[1_000, 600])] {
+        let server = ScriptedModel::start(vec![capped.clone()]);
+        let talk = Talk::with(&server).await;
+        let failure = talk.model.ask_within(&talk.conversation, 1_000, allowance, &mut |_| {}).await.unwrap_err();
+        assert!(matches!(failure, Failure::OverBudget { .. }), "{failure}");
+        assert_eq!(failure.usage().input, 3_000 * limits.len() as u64);
+        assert_eq!(output_limits(&server), limits);
+    }
+}
+
+fn output_limits(server: &ScriptedModel) -> Vec<u64> {
+    server.requests().iter().map(|request| request["max_tokens"].as_u64().unwrap()).collect()
+}
+
+#[tokio::test]
+async fn an_output_limit_that_the_server_refuses_is_lowered() {
+    let cases: [(&str, &[u64]); 4] = [
+        ("Invalid max_tokens value, the valid range of max_tokens is [1, 8192]", &[12_000, 8_192, 8_192]),
+        ("The maximum tokens you requested exceeds the model limit of 4096", &[12_000, 4_096, 4_096]),
+        ("maxOutputTokens is out of range", &[12_000, 6_000, 6_000]),
+        // What fits beside one prompt says nothing about the next.
+        (
+            "input length and `max_tokens` exceed context limit: 190000 + 12000 > 200000",
+            &[12_000, 6_000, 12_000, 6_000],
+        ),
+    ];
+    for (message, limits) in cases {
+        let server = ScriptedModel::with(move |_, request| match request["max_tokens"].as_u64() {
+            Some(..=8_192) => Turn::text("Done."),
+            _ => Turn::json(400, &json!({"error": {"message": message}})),
+        });
+        let talk = Talk::with(&server).await;
+        for _ in 0..2 {
+            assert_eq!(talk.model.ask(&talk.conversation, 12_000, &mut |_| {}).await.unwrap().text, "Done.");
+        }
+        assert_eq!(output_limits(&server), limits, "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_template_that_rejects_the_order_of_turns_is_not_waited_for() {
+    let error = json!({"error": {"message": "Conversation roles must alternate user/assistant/user/assistant/..."}});
+    let server = ScriptedModel::start(vec![Turn::json(500, &error), Turn::text("Done.")]);
+    let failure = Talk::with(&server).await.ask().await.unwrap_err();
+    assert!(failure.to_string().contains("--tool-calls text"), "{failure}");
+}
