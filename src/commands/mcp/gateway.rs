@@ -139,7 +139,8 @@ impl Relay {
     }
 
     async fn call(&mut self, tool: String, arguments: JsonObject, waiting: &mut Waiting) -> Result<CallToolResult> {
-        if capstan_core::own_tools().into_iter().any(|own| own.name == tool) {
+        // The core would answer to a model's own tools, such as `ask_user`. It explains an absent outside tool itself.
+        if !tool.contains("__") && self.driver.client().tool(&tool).await.is_err() {
             return Err(Failure::new(format!("no tool is named {tool}\n hint: list the tools")));
         }
         if let Some(why) = waiting.caller.cannot_come_back()

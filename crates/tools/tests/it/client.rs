@@ -54,6 +54,18 @@ impl Bench {
         Self { client: ().serve(near).await.unwrap(), root, outer }
     }
 
+    pub async fn in_repository(server: impl FnOnce(PathBuf, DenyList) -> Server) -> Self {
+        Self::new(|root, deny| {
+            git_in(root.parent().unwrap(), &["init", "-q", root.to_str().unwrap()]);
+            server(root, deny)
+        })
+        .await
+    }
+
+    pub fn git(&self, arguments: &[&str]) -> String {
+        git_in(&self.root, arguments)
+    }
+
     pub async fn files() -> Self {
         Self::new(capstan_tools::files).await
     }
@@ -104,6 +116,15 @@ impl Bench {
             facts: result.meta.and_then(|facts| meta::read(&facts)),
         }
     }
+}
+
+pub fn git_in(folder: &Path, arguments: &[&str]) -> String {
+    let mut git = std::process::Command::new("git");
+    git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(folder);
+    let output =
+        git.args(["-c", "user.name=Ada", "-c", "user.email=ada@example.com"]).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
 }
 
 pub fn request(tool: &str, arguments: Value, terms: &Terms) -> CallToolRequestParams {

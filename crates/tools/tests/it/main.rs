@@ -4,11 +4,14 @@
 mod bytes;
 mod changes;
 mod client;
+mod counterparts;
 mod definitions;
 mod edits;
+mod git;
 mod paths;
 mod reads;
 mod resources;
 mod search;
 mod shell;
+mod skills;
 mod transports;

@@ -12,15 +12,6 @@ async fn read(bench: &Bench, uri: &str) -> Result<String, String> {
     Ok(text.clone())
 }
 
-fn git(bench: &Bench, arguments: &[&str]) -> String {
-    let mut git = std::process::Command::new("git");
-    git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(&bench.root);
-    let output =
-        git.args(["-c", "user.name=Ada", "-c", "user.email=ada@example.com"]).args(arguments).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap()
-}
-
 #[tokio::test]
 async fn the_tree_and_files_keep_the_tools_limits() {
     let bench = Bench::files().await;
@@ -43,24 +34,23 @@ async fn the_tree_and_files_keep_the_tools_limits() {
 
 #[tokio::test]
 async fn history_starts_no_program_that_the_repository_names() {
-    let bench = Bench::files().await;
-    git(&bench, &["init", "-q"]);
+    let bench = Bench::in_repository(capstan_tools::files).await;
     assert!(read(&bench, "workspace://history").await.unwrap_err().contains("a repository with a commit"));
     bench.put("f", "a");
-    git(&bench, &["add", "f"]);
-    git(&bench, &["commit", "-qm", "Add f"]);
+    bench.git(&["add", "f"]);
+    bench.git(&["commit", "-qm", "Add f"]);
     let signature = "\ngpgsig -----BEGIN PGP SIGNATURE-----\n x\n -----END PGP SIGNATURE-----\n\n";
-    bench.put("../signed", git(&bench, &["cat-file", "commit", "HEAD"]).replacen("\n\n", signature, 1));
-    git(&bench, &["update-ref", "HEAD", git(&bench, &["hash-object", "-w", "-t", "commit", "../signed"]).trim()]);
+    bench.put("../signed", bench.git(&["cat-file", "commit", "HEAD"]).replacen("\n\n", signature, 1));
+    bench.git(&["update-ref", "HEAD", bench.git(&["hash-object", "-w", "-t", "commit", "../signed"]).trim()]);
     bench.put("../program", "#!/bin/sh\n: > ran\n");
     let program = bench.outer.path().join("program");
     std::fs::set_permissions(&program, PermissionsExt::from_mode(0o755)).unwrap();
-    git(&bench, &["config", "log.showSignature", "true"]);
+    bench.git(&["config", "log.showSignature", "true"]);
     for key in ["gpg.program", "core.fsmonitor", "core.pager", "diff.external"] {
-        git(&bench, &["config", key, program.to_str().unwrap()]);
+        bench.git(&["config", key, program.to_str().unwrap()]);
     }
     assert!(read(&bench, "workspace://history").await.unwrap().ends_with(" Ada: Add f\n"));
     assert!(!bench.root.join("ran").exists());
-    git(&bench, &["log"]);
+    bench.git(&["log"]);
     assert!(bench.root.join("ran").exists(), "a plain git log does start the program");
 }
