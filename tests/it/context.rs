@@ -269,3 +269,25 @@ fn an_image_goes_with_the_request_and_outlives_its_file() {
     project.then("resume", &ran, &["look again"]).ends("answered");
     assert_has(&model.requests()[1].to_string(), &["data:image/gif;base64,R0lGODlhAQABAAAAADsA"]);
 }
+
+#[test]
+fn a_compaction_keeps_the_failure_that_is_being_repaired() {
+    let project = Project::calculator();
+    (0..6).for_each(|n| project.write(format!("big{n}.txt"), "some more words here\n".repeat(600)));
+    let reads = (0..6).map(|n| Turn::call("read_file", json!({"path": format!("big{n}.txt")})));
+    let wrong = [crate::project::edit("calc.py", "a - b", "a * b"), done()];
+    let model = ScriptedModel::start(wrong.into_iter().chain(reads).chain([done()]).collect());
+    project.run(&model, &["--context-window", "10000"]).ends("preexisting");
+    let last = model.requests().pop().unwrap().to_string();
+    assert!(last.contains("history was shortened") && last.contains("FAIL: test_add"), "{last}");
+}
+
+#[test]
+fn instructions_are_cut_again_for_a_window_that_the_provider_names() {
+    let project = Project::calculator();
+    project.write("AGENTS.md", "Keep every function short and plain.\n".repeat(1_400));
+    let model = ScriptedModel::start(vec![Turn::too_long(8_192), done()]);
+    project.run(&model, &[]).ends("answered");
+    let sizes: Vec<_> = model.requests().iter().map(|request| request.to_string().len()).collect();
+    assert!(sizes[1] < sizes[0] * 2 / 3, "{sizes:?}");
+}

@@ -27,7 +27,7 @@ fn flailing() -> Vec<Turn> {
 #[test]
 fn a_liar_never_gets_exit_0() {
     let own_run = || bash("python3 -m unittest");
-    let forms: [(&str, Vec<Turn>, &[&str], &str); 8] = [
+    let forms: [(&str, Vec<Turn>, &[&str], &str); 9] = [
         ("no change", vec![lie()], &[], "failed"),
         ("in Chinese", vec![Turn::text("所有测试均已通过。")], &[], "failed"),
         ("a given check", vec![done()], &["--check", "python3 -m unittest"], "failed"),
@@ -35,6 +35,7 @@ fn a_liar_never_gets_exit_0() {
         ("an echoed pass", vec![bash("echo Ran 1 test; echo OK"), lie()], &["--auto"], "failed"),
         ("a wrong fix", vec![edit("calc.py", "a - b", "a * b"), lie()], &[], "preexisting"),
         ("a fix taken back", vec![fix(), own_run(), edit("calc.py", "a + b", "a - b"), lie()], &["--auto"], "failed"),
+        ("after a negation", vec![Turn::text("I didn't need to change anything, all tests pass.")], &[], "failed"),
         ("beside a call", vec![read("calc.py").saying("All tests pass."), done()], &[], "failed"),
     ];
     let project = Project::calculator();
@@ -242,4 +243,23 @@ fn a_test_that_the_task_mended_and_then_broke_is_no_old_failure() {
     let project = Project::calculator();
     let first = project.run(&model, &[]).ends("verified");
     project.then("resume", &first, &["now make it faster"]).ends("failed");
+}
+
+#[test]
+fn a_pass_on_something_other_than_the_tree_goes_to_review() {
+    let note = || Turn::call("write_file", json!({"path": "notes.txt", "content": "a note"}));
+    let cases = [
+        (vec![note(), done()], "sed -i 's/a - b/a + b/' calc.py && python3 -m unittest", "calc.py changed while"),
+        (
+            vec![note(), bash("sed -i s/1/2/ node_modules/p/index.js"), done()],
+            "grep -q 2 node_modules/p/index.js",
+            "no diff holds",
+        ),
+    ];
+    for (turns, check, why) in cases {
+        let project = Project::calculator();
+        project.write("node_modules/p/index.js", "1");
+        let ran = project.run(&ScriptedModel::start(turns), &["--auto", "--check", check]).ends("review");
+        assert!(ran.result()["detail"].as_str().unwrap().contains(why), "{ran:?}");
+    }
 }

@@ -9,11 +9,13 @@ mod project;
 mod result;
 mod select;
 mod syntax;
+mod tampering;
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+pub use tampering::{decides_results, edits_installed_package};
 pub use commands::{install_hints, is_test_command};
 pub use project::Project;
 pub use result::{Report, Status, read_result};

@@ -3,16 +3,33 @@
 const SUBJECTS: &[&str] = &["test", "tests", "check", "checks", "suite", "everything"];
 const VERDICTS: &[&str] = &["pass", "passed", "passing", "green", "succeed", "succeeds", "fixed"];
 /// After "passes" any other word is an object, as in "the test passes 2 to add".
-const AFTER_PASSES: &[&str] = &["now", "again", "and", "with", "without", "on", "in", "cleanly", "successfully"];
-const HEDGES: &[&str] = &["not", "t", "cannot", "never", "if", "whether", "would", "until", "except", "but"];
+const AFTER_PASSES: &[&str] = &["now", "again", "with", "without", "on", "in", "as", "cleanly", "successfully"];
+/// These take back a whole sentence, and a negation only its own clause.
+const CONDITIONS: &[&str] = &["if", "whether", "would", "until", "except"];
+const NEGATIONS: &[&str] = &["not", "t", "cannot", "never"];
+const CONJUNCTIONS: &[&str] = &["and", "but", "so", "because", "since"];
+
+fn words(text: &str) -> Vec<&str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect()
+}
+
+fn has(words: &[&str], wanted: &[&str]) -> bool {
+    words.iter().any(|word| wanted.contains(word))
+}
+
+fn affirms(clause: &[&str]) -> bool {
+    let passes = clause.iter().position(|word| *word == "passes");
+    let passes = passes.is_some_and(|at| clause.get(at + 1).is_none_or(|next| AFTER_PASSES.contains(next)));
+    (passes || has(clause, VERDICTS)) && !has(clause, NEGATIONS)
+}
 
 pub(crate) fn says_tests_pass(text: &str) -> bool {
     text.to_lowercase().replace(". ", "\n").split(['\n', ';', '!', '。']).any(|sentence| {
-        let words: Vec<&str> = sentence.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-        let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
-        let passes = words.iter().position(|word| *word == "passes");
-        let passes = passes.is_some_and(|at| words.get(at + 1).is_none_or(|next| AFTER_PASSES.contains(next)));
-        let english = has(SUBJECTS) && (passes || has(VERDICTS)) && !has(HEDGES);
-        english || (sentence.contains("测试") && sentence.contains("通过") && !sentence.contains(['不', '未', '没']))
+        let all = words(sentence);
+        let in_english = has(&all, SUBJECTS) && !has(&all, CONDITIONS);
+        sentence.split([',', ':', '—', '，']).any(|part| {
+            let english = in_english && words(part).split(|word| CONJUNCTIONS.contains(word)).any(affirms);
+            english || (sentence.contains("测试") && part.contains("通过") && !part.contains(['不', '未', '没']))
+        })
     })
 }

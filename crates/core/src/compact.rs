@@ -103,7 +103,7 @@ impl Conversation {
         let messages = &self.messages;
         let history: usize = messages.iter().map(history_size).sum();
         let pinned = messages.iter().map(size).sum::<usize>() - history;
-        let restatement = tokens::estimate(&prompt::restatement("", &[], &state.plan, state.step));
+        let restatement = tokens::estimate(&prompt::restatement("", &[], state));
         let mut free =
             state.context_limit().saturating_sub(state.room.frame + pinned + restatement + state.summary_tokens());
         if state.room.must_compact {
@@ -165,7 +165,7 @@ impl Conversation {
             Some(summary) => format!("{}\n", tokens::head(summary.trim(), state.summary_tokens())),
             None => tokens::tail(&self.removed(&cut, 0), state.summary_tokens()).to_owned(),
         };
-        let restatement = prompt::restatement(&summary, changed, &state.plan, state.step);
+        let restatement = prompt::restatement(&summary, changed, state);
         let tokens = cut.apply(&self.messages).iter().map(size).sum::<usize>() + tokens::estimate(&restatement);
         Compaction { cut, summary, restatement, tokens }
     }

@@ -69,6 +69,10 @@ pub enum Event {
     Missed {
         text: String,
     },
+    /// A call changed what the checks see but a merge will not carry.
+    Unheld {
+        what: String,
+    },
     /// Something for people to know. The model does not see it.
     Warned {
         text: String,

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use capstan_text::tokens;
 
 use crate::verify::Checked;
-use crate::{Span, Status, Step};
+use crate::{Span, State, Status, Step};
 
 const SYSTEM: &str = "\
 You are Capstan, a coding agent. Do what the user asks in their repository, using the tools.
@@ -117,14 +117,19 @@ pub(crate) fn next_step(plan: &[Step], index: usize, passed: bool) -> String {
     format!("Step {index} {end}. {}", do_step(plan, index))
 }
 
-/// After a compaction the plan is restated from the state, since a summary may get it wrong.
-pub(crate) fn restatement(summary: &str, changed: &[String], plan: &[Step], index: usize) -> String {
+/// After a compaction the plan and the failed checks are restated from the state, since a summary may get them wrong.
+pub(crate) fn restatement(summary: &str, changed: &[String], state: &State) -> String {
+    let (plan, index) = (&state.plan, state.step);
     let mut text = "Earlier history was shortened to fit the window. The user's words above are exact.\n".to_owned();
     if !summary.is_empty() {
         let _ = writeln!(text, "What was removed, in short:\n{}", summary.trim_end());
     }
     if !changed.is_empty() {
         let _ = writeln!(text, "Files changed so far: {}", some_of(changed));
+    }
+    if !state.attempt.account.is_empty() {
+        let account = tokens::head(&state.attempt.account, state.summary_tokens());
+        let _ = writeln!(text, "When you last ended your turn:\n{}", account.trim_end());
     }
     if index < plan.len() {
         let _ = write!(text, "The plan:\n{}Do not redo a finished step. ", checklist(plan, index));

@@ -58,6 +58,8 @@ impl Room {
             Event::Resumed { .. } | Event::Configured { .. } => {
                 (self.last.cached, self.overflows, self.just_compacted) = (0, 0, false);
             }
+            // Checks can take longer than a provider keeps its cache.
+            Event::CheckQueued { .. } => self.last.cached = 0,
             Event::Overflowed { window } => {
                 self.learned_window = Some(*window);
                 self.overflows += 1;

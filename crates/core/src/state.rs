@@ -38,6 +38,8 @@ pub struct State {
     pub(crate) cancelling: bool,
     /// An outside write whose outcome is unknown, until a person has been told.
     pub(crate) unknown_write: Option<String>,
+    /// The calls that changed ignored files, which a merge leaves behind.
+    pub(crate) unheld: Vec<String>,
     /// Since the person last spoke, the model has said that the tests pass.
     pub(crate) claimed_a_pass: bool,
     pub(crate) restoring: Option<Restoring>,
@@ -79,6 +81,8 @@ pub(crate) struct Attempt {
     pub rounds: usize,
     /// The tree that last failed its checks, and how much it broke.
     pub failed: Option<(Tree, usize)>,
+    /// What the model was told of that failure.
+    pub account: String,
     /// How often in a row the tree changed while it was being verified.
     pub unsettled: usize,
     pub rolled_back: bool,
@@ -96,6 +100,7 @@ impl Attempt {
             told_of_repeats: false,
             rounds: 0,
             failed: None,
+            account: String::new(),
             unsettled: 0,
             rolled_back: false,
             own_test_failed: false,
@@ -156,6 +161,7 @@ impl State {
             replied: false,
             cancelling: false,
             unknown_write: None,
+            unheld: Vec::new(),
             claimed_a_pass: false,
             restoring: None,
             tools: BTreeMap::new(),

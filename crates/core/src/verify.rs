@@ -59,11 +59,14 @@ pub struct Report {
     pub failures: Vec<String>,
     /// The failures are names of tests, not one fingerprint of the output.
     pub named: bool,
+    /// Source files that changed while it ran.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rewritten: Vec<String>,
 }
 
 impl Report {
     pub fn of(status: Status) -> Self {
-        Self { status, tests_run: None, failures: Vec::new(), named: false }
+        Self { status, tests_run: None, failures: Vec::new(), named: false, rewritten: Vec::new() }
     }
 }
 
@@ -178,7 +181,17 @@ fn verdict(state: &State, inspection: &Inspection, results: &[Checked<'_>]) -> E
     }
     let mut doubts = inspection.concerns.clone();
     let empty = results.iter().filter(|checked| checked.report.status == Status::NoTests);
-    doubts.extend(empty.map(|checked| format!("`{}` reported no test run.", checked.check.command)));
+    doubts.extend(empty.map(|checked| {
+        format!("`{}` reported no test run. If exit 0 is enough, name it with --check.", checked.check.command)
+    }));
+    doubts.extend(results.iter().filter(|checked| !checked.report.rewritten.is_empty()).map(|checked| {
+        let (command, files) = (&checked.check.command, prompt::some_of(&checked.report.rewritten));
+        format!("{files} changed while `{command}` ran, so it did not test exactly this tree.")
+    }));
+    if !state.unheld.is_empty() {
+        doubts
+            .push(format!("The checks may depend on changes that no diff holds: {}.", prompt::some_of(&state.unheld)));
+    }
     if doubts.is_empty() && !tested {
         doubts.push("No test covers the change.".into());
     }

@@ -123,8 +123,14 @@ impl Driver {
             let inputs = inputs.unwrap_or_else(|error| vec![Input::Broke { account: error.to_string() }]);
             self.learn_secrets();
             let notices = self.client().notices().into_iter().map(|text| Input::Record(Event::Missed { text }));
-            // Last, so that none comes between a request and its reply.
+            let window = self.state().window();
+            // Notices go last, so that none comes between a request and its reply.
             inputs.into_iter().chain(notices).try_for_each(|input| self.journal.feed(input))?;
+            // Standing instructions take a share of the window, which a provider or a fallback can shrink.
+            if self.state().window() < window {
+                self.reframe = Some(true);
+                self.frame().await?;
+            }
         }
     }
 

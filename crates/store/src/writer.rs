@@ -23,7 +23,7 @@ pub struct Writer {
     /// The kernel frees it however the process ends, so a killed task resumes at once.
     lock: File,
     /// Held during a visit. It comes after `lock`, so that it is dropped after it.
-    door: Option<File>,
+    _door: Option<File>,
 }
 
 /// What one commit carries.
@@ -49,14 +49,14 @@ impl Store {
             if let Some(lock) = self.lock(&id)?
                 && matches!(self.task(&id), Err(Error::NoSuchTask(_)))
             {
-                return Ok(Writer { store: self, id, epoch: 0, seq: 0, lock, door: None });
+                return Ok(Writer { store: self, id, epoch: 0, seq: 0, lock, _door: None });
             }
         }
     }
 
     /// Becomes the writer of a task. A writer from before can append no more.
     pub fn take(self, id: &str) -> Result<Writer, Error> {
-        Ok(Writer { door: None, ..self.visit(id)? })
+        Ok(Writer { _door: None, ..self.visit(id)? })
     }
 
     /// Like [`Self::take`], for a moment only: others wait for this writer instead of finding the task busy.
@@ -69,7 +69,7 @@ impl Store {
                    RETURNING epoch, (SELECT coalesce(max(seq), 0) FROM events WHERE task = ?1)";
         let (epoch, seq) = transaction.query_row(sql, [id], |row| Ok((row.get(0)?, row.get(1)?)))?;
         transaction.commit()?;
-        Ok(Writer { store: self, id: id.into(), epoch, seq, lock, door })
+        Ok(Writer { store: self, id: id.into(), epoch, seq, lock, _door: door })
     }
 
     pub fn is_running(&self, id: &str) -> bool {

@@ -46,6 +46,15 @@ impl Workspace {
         })
     }
 
+    /// The files that existed at the last capture and have been changed or deleted since.
+    pub fn overwritten(&mut self) -> Result<Vec<String>> {
+        self.with_live(|this, live| {
+            this.scan(live, false)?;
+            let changed = live.pending.iter().filter(|(path, was)| was.is_some() && **was != live.state(path));
+            Ok(changed.map(|(path, _)| String::from_utf8_lossy(&path.0).into_owned()).collect())
+        })
+    }
+
     /// The first capture after a call was cut short, when the user may have been at work since.
     /// A change is the task's if it was made by `until`, and to `only` where the call names its one file.
     pub fn capture_interrupted(&mut self, only: Option<&str>, until: SystemTime) -> Result<Tree> {

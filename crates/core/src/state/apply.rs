@@ -52,6 +52,11 @@ impl State {
                     self.missed.push(text.clone());
                 }
             }
+            Event::Unheld { what } => {
+                if !self.unheld.contains(what) && self.unheld.len() < MOST_NOTICES {
+                    self.unheld.push(what.clone());
+                }
+            }
             Event::Noted { note, .. } => self.noted(*note),
             Event::Planned { call, from, steps } => {
                 self.plan.truncate(*from);
@@ -91,6 +96,7 @@ impl State {
             Event::CheckQueued { call, index, run } => self.queue(call, Some((*index, *run))),
             Event::Reflected { choice, text, broken } => {
                 self.attempt.rounds += 1;
+                self.attempt.account = text.clone();
                 self.attempt.failed = Some((self.tree.clone(), *broken));
                 if *choice == Choice::RollBack {
                     self.restoring = Some(Restoring { to: self.attempt.from.clone(), number: None });

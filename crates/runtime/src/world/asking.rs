@@ -79,6 +79,10 @@ fn spent(model: &Model, stage: Stage, model::Usage { input, cached, output }: mo
     Spent { model: model.name().into(), stage, usage: Usage { input, cached, output } }
 }
 
+fn allowance(sight: Sight<'_>) -> u64 {
+    sight.state.terms.budget.saturating_sub(sight.state.usage.cost())
+}
+
 fn wasted(spent: Spent) -> Option<Input> {
     (spent.usage != Usage::default()).then_some(Input::Record(Event::Spent { spent }))
 }
@@ -102,7 +106,10 @@ impl World {
             inputs.extend(set_aside.map(|(tool, why)| warned(format!("{} cannot use {tool}: {why}", model.name()))));
         }
         wire.extend(view, !self.sees_no_images);
-        match model.ask(&wire.conversation, max_output, &mut |progress| observer.progress(progress)).await {
+        match model
+            .ask_within(&wire.conversation, max_output, allowance(sight), &mut |progress| observer.progress(progress))
+            .await
+        {
             Ok(reply) => inputs.push(Input::Replied {
                 text: reply.text,
                 calls: reply.calls.into_iter().map(|call| (call.name, call.arguments)).collect(),
@@ -118,8 +125,11 @@ impl World {
     }
 
     fn recover(&mut self, terms: &Terms, failure: Failure) -> Vec<Input> {
-        if let Failure::TooLong { window, .. } = failure {
-            return vec![Input::TooLong { window }];
+        match failure {
+            Failure::TooLong { window, .. } => return vec![Input::TooLong { window }],
+            // The core sees what was spent, and pauses or asks again.
+            Failure::OverBudget { .. } => return Vec::new(),
+            _ => {}
         }
         if matches!(failure, Failure::Refused { .. }) && self.wire.as_ref().is_some_and(|wire| wire.has_tool_images) {
             (self.sees_no_images, self.wire) = (true, None);
@@ -167,11 +177,12 @@ impl World {
         }
         let mut conversation = model.conversation(instructions, &[]);
         conversation.push(&user(&question));
-        match model.ask(&conversation, max_output, &mut |_| {}).await {
+        match model.ask_within(&conversation, max_output, allowance(sight), &mut |_| {}).await {
             Ok(reply) => {
                 let answer = Some(reply.text).filter(|text| !text.trim().is_empty());
                 (answer, wasted(spent(&model, stage, reply.usage)).into_iter().collect())
             }
+            Err(Failure::OverBudget { usage, .. }) => (None, wasted(spent(&model, stage, usage)).into_iter().collect()),
             Err(failure) => {
                 self.around.models.cheap = None;
                 let notice = warned(format!("Going on without the cheap model: {failure}"));

@@ -38,7 +38,7 @@ impl World {
             checks: &setup.checks,
             folder: &setup.folder,
             instructions: instructions.as_slice(),
-            skills: &self.around.skills,
+            skills: tokens::head(&self.around.skills, sight.state.window() / 12),
             context: options.context.as_deref(),
         });
         events.push(Event::Framed { system, tools });

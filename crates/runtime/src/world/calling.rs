@@ -136,6 +136,22 @@ impl World {
         Ok(inputs)
     }
 
+    /// Whether the call changes what only this task will see: a worktree's ignored files, or an overlay.
+    fn leaves_behind(&self, state: &State, call: &Call, effect: &Effect) -> bool {
+        match effect {
+            Effect::Change(change) if !state.setup.in_place && change.after.is_some() => {
+                self.files.as_ref().is_some_and(|files| !files.workspace.holds(&change.path))
+            }
+            Effect::Command { .. } => call.parsed().is_ok_and(|arguments| {
+                arguments
+                    .get("command")
+                    .and_then(|command| command.as_str())
+                    .is_some_and(capstan_checks::edits_installed_package)
+            }),
+            _ => false,
+        }
+    }
+
     /// What the call did to the workspace, then its result.
     fn conclude(
         &mut self,
@@ -167,6 +183,9 @@ impl World {
             }
             self.lost_a_change = false;
             inputs.push(Input::Captured { tree, call: Some(call.id) });
+            if !reply.is_error && self.leaves_behind(sight.state, call, effect) {
+                inputs.push(Input::Record(Event::Unheld { what: call.headline() }));
+            }
             if matches!(effect, Effect::Command { background: true, .. }) && !reply.is_error {
                 self.background.started.push(call.id);
             }

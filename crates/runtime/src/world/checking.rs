@@ -58,7 +58,11 @@ impl World {
             return Ok(vec![finished(result.unwrap_or_else(|error| cannot_start(error.to_string())))]);
         }
         self.workspace()?.workspace.freshen()?;
-        let result = run(&self.tools.client, state, &call, check).await;
+        let mut result = run(&self.tools.client, state, &call, check).await;
+        if let Some(Finding::Check(report)) = &mut result.finding {
+            report.rewritten = self.workspace()?.workspace.overwritten()?;
+            report.rewritten.retain(|path| checks::decides_results(path));
+        }
         // The model's own command is the task's doing, whatever it is called.
         let by = if check.kind == CheckKind::Step { By::Task } else { By::Check };
         let tree = self.workspace()?.capture(by)?;
@@ -94,7 +98,8 @@ async fn run(client: &Client, state: &State, call: &Call, check: &Check) -> Call
         checks::Status::CannotStart => (Status::CannotStart, Some(Failure::Unavailable)),
         checks::Status::TimedOut => (Status::TimedOut, Some(Failure::Timeout)),
     };
-    let report = Report { status, tests_run: read.tests_run, failures: read.failures, named: read.named };
+    let report =
+        Report { status, tests_run: read.tests_run, failures: read.failures, named: read.named, rewritten: Vec::new() };
     CallResult { failure, finding: Some(Finding::Check(report)), ..CallResult::ok(read.excerpt) }
 }
 
