@@ -139,3 +139,19 @@ async fn extra_headers_are_sent_and_their_secrets_stay_out_of_sight() {
     let debug = format!("{endpoint:?} {:?}", talk.model);
     assert!(!debug.contains("hunter22") && !debug.contains("test-key"));
 }
+
+#[tokio::test]
+async fn a_proxy_that_wants_a_password_for_a_tunnel_is_not_waited_for() {
+    use std::io::{BufRead, BufReader, Write};
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let proxy = Some(format!("http://{}", listener.local_addr().unwrap()));
+    std::thread::spawn(move || {
+        let mut stream = listener.accept().unwrap().0;
+        BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+        stream.write_all(b"HTTP/1.1 407 Proxy Authentication Required\r\n\r\n").unwrap();
+    });
+    let (base_url, unused) = (Some("https://model.invalid/v1".into()), ScriptedModel::start(vec![Turn::text("")]));
+    let endpoint = Endpoint { base_url, proxy, ..endpoint("compatible/m", &unused) };
+    let failure = Talk::new(&endpoint).await.ask().await.unwrap_err();
+    assert!(failure.to_string().contains("user and password"), "{failure}");
+}
