@@ -1,19 +1,25 @@
-//! The handle through which a repository's code is ranked and its cache is kept.
+//! The handle through which a repository's code is searched and its cache is kept.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use capstan_grep::Scope;
 use capstan_text::DenyList;
 
-use crate::{Error, Retrieval, Snippet};
+use crate::cache::Cache;
+use crate::request::Request;
+use crate::survey::{Survey, Surveyor};
+use crate::tree::{Entry, Tree};
+use crate::vectors::{Embedder, Vectors};
+use crate::{Candidates, Error, Retrieval, Snippet, meaning, rank, symbols};
 
-/// Turns texts into vectors. It is called on the thread that searches, and may block it.
-pub trait Embedder: Send + Sync {
-    /// Vectors are cached under this name.
-    fn name(&self) -> &str;
-    /// One vector for each text, in order; or the cause and a hint.
-    fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, String>;
-}
+pub(crate) const MOST_HITS: usize = 100;
+/// With some in reserve for those that are skipped.
+const CANDIDATES: usize = 10;
+/// For listing and reading files. A task waits for retrieval unasked; a search was asked for.
+const RETRIEVAL_TIME: Duration = Duration::from_millis(1_500);
+const SEARCH_TIME: Duration = Duration::from_secs(15);
 
 /// A line that a search found.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,40 +52,26 @@ pub enum Progress {
     Embedding { done: usize, total: usize },
 }
 
-/// The best files for a request, read and ready to be cut into snippets.
-pub struct Candidates(Retrieval);
-
-impl Candidates {
-    /// The best part of each candidate, in order, for a model to judge.
-    pub fn previews(&self, _tokens_each: usize) -> Vec<Snippet> {
-        self.0.snippets.clone()
-    }
-
-    /// Moves the candidates at these places, from 0, to the front. Places that repeat or do not exist are ignored.
-    pub fn prefer(&mut self, _places: &[usize]) {}
-
-    pub fn pack(&self, _max_tokens: usize, _skip: &dyn Fn(&Snippet) -> bool) -> Retrieval {
-        self.0.clone()
-    }
-}
-
+/// Every method blocks, and takes the root to look at: the checkout or any of its worktrees.
 #[derive(Clone)]
 pub struct Index {
-    _cache: PathBuf,
+    cache: Cache,
     deny: DenyList,
     embedder: Option<Arc<dyn Embedder>>,
 }
 
 impl Index {
+    /// Does no IO. A small repository never gets a `cache` folder.
     pub fn new(cache: PathBuf, deny: DenyList) -> Self {
-        Self { _cache: cache, deny, embedder: None }
+        Self { cache: Cache(cache), deny, embedder: None }
     }
 
-    pub fn with_embedder(mut self, embedder: Arc<dyn Embedder>) -> Self {
-        self.embedder = Some(embedder);
-        self
+    /// For [`Self::meaning`] and [`Self::build`]. Retrieval never waits for an endpoint.
+    pub fn with_embedder(self, embedder: Arc<dyn Embedder>) -> Self {
+        Self { embedder: Some(embedder), ..self }
     }
 
+    /// [`Self::candidates`], then [`Candidates::pack`].
     pub fn retrieve(
         &self,
         root: &Path,
@@ -87,41 +79,73 @@ impl Index {
         max_tokens: usize,
         skip: &dyn Fn(&Snippet) -> bool,
     ) -> Result<Retrieval, Error> {
-        crate::retrieve(root, &self.deny, query, max_tokens, skip)
+        Ok(self.candidates(root, query, CANDIDATES)?.pack(max_tokens, skip))
     }
 
-    pub fn candidates(&self, root: &Path, query: &str, _count: usize) -> Result<Candidates, Error> {
-        self.retrieve(root, query, 2_000, &|_| false).map(Candidates)
+    /// At most `count` files for a request, which may hold a stack trace or a check's output.
+    pub fn candidates(&self, root: &Path, query: &str, count: usize) -> Result<Candidates, Error> {
+        let request = Request::new(query);
+        let (tree, survey) = self.survey(root, None, &request, Some(RETRIEVAL_TIME), &|_, _| ())?;
+        Ok(Candidates::choose(tree, &survey, request, count))
     }
 
+    /// The definitions of a name, then its uses.
     pub fn symbols(&self, root: &Path, name: &str, glob: Option<&str>) -> Result<Hits, Error> {
-        self.lines(root, name, glob, crate::Mode::Symbol)
+        let (name, owner) = symbols::split(name).ok_or(Error::EmptyQuery)?;
+        let request = Request::of(symbols::term(name).map(|term| (term, 1.0)).into_iter().collect());
+        let (tree, survey) = self.survey(root, glob, &request, Some(SEARCH_TIME), &|_, _| ())?;
+        Ok(symbols::find(&tree, &survey, name, owner))
     }
 
+    /// The functions and classes that best fit a description.
     pub fn meaning(&self, root: &Path, query: &str, glob: Option<&str>) -> Result<Hits, Error> {
-        self.lines(root, query, glob, crate::Mode::Meaning)
+        if query.trim().is_empty() {
+            return Err(Error::EmptyQuery);
+        }
+        let request = &Request::new(query);
+        let (tree, survey) = self.survey(root, glob, request, Some(SEARCH_TIME), &|_, _| ())?;
+        let ranking = &rank::rank(&tree, &survey.tallies, request);
+        let hits = meaning::Search { root: &tree.root, query, request, ranking }.run(self.vectors().as_ref());
+        Ok(Hits { complete: hits.complete && survey.complete, ..hits })
     }
 
-    /// Reads every file, however long it takes. Returns how many are indexed.
-    pub fn build(&self, _root: &Path, _progress: &(dyn Fn(Progress) + Sync)) -> Result<usize, Error> {
-        Ok(0)
+    /// Reads every file, however long it takes. Returns how many have text.
+    pub fn build(&self, root: &Path, progress: &(dyn Fn(Progress) + Sync)) -> Result<usize, Error> {
+        let reading = |done, total| progress(Progress::Reading { done, total });
+        let (tree, survey) = self.survey(root, None, &Request::default(), None, &reading)?;
+        if let Some(source) = survey.unsaved {
+            return Err(Error::Cache { path: self.cache.0.clone(), source });
+        }
+        let texts = rank::rank(&tree, &survey.tallies, &Request::default()).files;
+        if let Some(vectors) = self.vectors() {
+            let own = texts.iter().filter(|it| meaning::is_embedded(it.kind, &it.file.path));
+            let own: Vec<&Entry> = own.map(|it| it.file).collect();
+            let embedding = |done, total| progress(Progress::Embedding { done, total });
+            vectors.build(&tree.root, &own, &embedding).map_err(Error::Embedding)?;
+        }
+        Ok(texts.len())
     }
 
-    fn lines(&self, root: &Path, query: &str, glob: Option<&str>, mode: crate::Mode) -> Result<Hits, Error> {
-        let search = crate::Search { query, mode, glob, limit: Some(100), time_limit: None };
-        let found = crate::search(root, &self.deny, &search)?;
-        let hit = |it: crate::Match| Hit {
-            path: it.path,
-            line: it.line,
-            column: it.column,
-            text: it.text,
-            definition: false,
-        };
-        Ok(Hits {
-            hits: found.matches.into_iter().map(hit).collect(),
-            total: found.total,
-            complete: found.complete,
-            warning: None,
-        })
+    fn vectors(&self) -> Option<Vectors<'_>> {
+        self.embedder.as_deref().map(|embedder| Vectors::new(&self.cache.0, embedder))
+    }
+
+    fn survey(
+        &self,
+        root: &Path,
+        glob: Option<&str>,
+        request: &Request,
+        time: Option<Duration>,
+        progress: &(dyn Fn(usize, usize) + Sync),
+    ) -> Result<(Tree, Survey), Error> {
+        let (start, scope) = (Instant::now(), Scope::new(root, &self.deny, "", glob)?);
+        let named =
+            request.mentions.folders().into_iter().chain(glob.iter().flat_map(|it| it.split('/')).map(String::from));
+        // Threads slow the walk of a small repository down.
+        let tree = Tree::walk(scope, named.collect(), self.cache.exists(), time.map(|time| start + time * 2 / 3));
+        let tree = Tree { narrowed: glob.is_some(), ..tree };
+        let deadline = time.map(|time| start + time);
+        let survey = Surveyor { cache: &self.cache, tree: &tree, request, deadline, progress }.survey();
+        Ok((tree, survey))
     }
 }

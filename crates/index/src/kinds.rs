@@ -1,13 +1,57 @@
-//! Guesses what a file or a line is from its spelling, for any language.
+//! Guesses what a file is from its path and its first lines, for any language.
 
-use crate::words;
+#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
+pub enum Kind {
+    Source,
+    Test,
+    /// Documentation, examples, settings and data.
+    Other,
+    /// Generated, minified or somebody else's.
+    Made,
+    /// Not worth reading unless a request names it.
+    Unread,
+}
 
-const SOURCE: &str = "rs py js jsx mjs cjs ts tsx go java kt scala c h cc cpp hpp cs rb php swift m sh lua ex exs erl \
-                      hs ml dart vue svelte sql zig pl r jl clj";
-const NOT_TEXT: &str = "png jpg jpeg gif webp ico pdf zip gz xz zst jar so a o pyc class wasm woff woff2 ttf mp3 mp4";
-const VENDORED: &str = "vendor vendored third_party third-party external dist generated __snapshots__";
-const MADE_ENDINGS: &str = ".lock -lock.json -lock.yaml .lockfile go.sum shrinkwrap.json .min.js .min.css .map .svg \
-                            .snap .pb.go _pb2.py .g.dart .log";
+impl Kind {
+    pub fn of(path: &str) -> Kind {
+        let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let by_folder = folders.split('/').filter_map(|folder| match folder {
+            "vendor" | "vendored" | "_vendor" | "third_party" | "third-party" | "extern" | "external" => {
+                Some(Kind::Made)
+            }
+            "dist" | "generated" | "__snapshots__" => Some(Kind::Made),
+            "test" | "tests" | "Tests" | "testing" | "testdata" | "__tests__" | "spec" | "specs" => Some(Kind::Test),
+            "doc" | "docs" | "examples" | "samples" | "benchmarks" | "benches" | "fixtures" => Some(Kind::Other),
+            _ => folder.ends_with(".Tests").then_some(Kind::Test),
+        });
+        by_folder.fold(Kind::of_name(name), Kind::max)
+    }
+
+    fn of_name(name: &str) -> Kind {
+        let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+        let ends = |endings: &[&str]| endings.iter().any(|ending| stem.ends_with(ending));
+        match extension {
+            "png" | "jpg" | "jpeg" | "gif" | "webp" | "ico" | "svg" | "pdf" | "zip" | "gz" | "xz" | "zst" | "jar"
+            | "so" | "a" | "o" | "pyc" | "class" | "wasm" | "woff" | "woff2" | "ttf" | "mp3" | "mp4" | "mo" | "po"
+            | "lock" | "lockfile" | "sum" | "map" | "snap" | "log" => Kind::Unread,
+            _ if ends(&["-lock", "shrinkwrap", ".min"]) && !matches!(extension, "c" | "h" | "ts") => Kind::Unread,
+            _ if !is_code(name) => Kind::Other,
+            _ if ends(&[".pb", "_pb2", ".g"]) => Kind::Made,
+            _ if ends(&["_test", "_tests", ".test", ".spec", "_spec", "Test", "Tests"]) => Kind::Test,
+            _ if stem.starts_with("test_") || matches!(stem, "test" | "tests" | "conftest") => Kind::Test,
+            _ => Kind::Source,
+        }
+    }
+
+    /// What is left of a score. Most requests are about the product's own code.
+    pub fn share(self) -> f32 {
+        match self {
+            Kind::Source => 1.0,
+            Kind::Test | Kind::Other => 0.5,
+            Kind::Made | Kind::Unread => 0.05,
+        }
+    }
+}
 
 /// Whether a list of words holds `word`.
 pub fn among(list: &str, word: &str) -> bool {
@@ -23,69 +67,33 @@ pub fn stem(path: &str) -> &str {
     file_name(path).split('.').next().unwrap_or_default()
 }
 
-fn extension(path: &str) -> &str {
+pub fn extension(path: &str) -> &str {
     file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
 }
 
-pub fn is_source(path: &str) -> bool {
-    among(SOURCE, extension(path))
+/// The folders above a module, and the name that it is imported by. A package's entry file goes by the package's.
+pub fn module(path: &str) -> (&str, &str) {
+    let split = |path| str::rsplit_once(path, '/').unwrap_or(("", path));
+    let folders = split(path).0;
+    match stem(path) {
+        "__init__" | "index" | "mod" | "lib" => {
+            split(folders.strip_suffix("src").unwrap_or(folders).trim_end_matches('/'))
+        }
+        stem => (folders, stem),
+    }
 }
 
-pub fn may_be_text(path: &str) -> bool {
-    !among(NOT_TEXT, extension(path))
-}
-
-pub fn is_test(path: &str) -> bool {
-    let mut marked = false;
-    words::each(path, |word, _| {
-        marked |= ["test", "tests", "spec", "specs"].iter().any(|mark| word.eq_ignore_ascii_case(mark));
-    });
-    marked && is_source(path)
-}
-
-/// Whether the path is that of a lock file, a generated file or somebody else's code.
-pub fn is_made_path(path: &str) -> bool {
-    MADE_ENDINGS.split(' ').any(|ending| path.ends_with(ending))
-        || path.rsplit('/').skip(1).any(|folder| among(VENDORED, folder))
+#[rustfmt::skip]
+pub fn is_code(path: &str) -> bool {
+    matches!(extension(path),
+        "rs" | "py" | "pyi" | "pyx" | "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" | "go" | "java" | "kt"
+        | "scala" | "c" | "h" | "cc" | "cpp" | "cxx" | "hh" | "hpp" | "hxx" | "cs" | "rb" | "php" | "swift" | "m" | "sh"
+        | "lua" | "ex" | "exs" | "erl" | "hs" | "ml" | "dart" | "vue" | "svelte" | "sql" | "zig" | "pl" | "r" | "jl" | "clj")
 }
 
 /// Whether the text is minified, or says that it is generated.
 pub fn is_made_text(text: &str) -> bool {
     let start = &text[..text.floor_char_boundary(400)];
     ["@generated", "DO NOT EDIT", "auto-generated", "Auto-generated"].iter().any(|mark| start.contains(mark))
-        || text.len() > 1000 && text.len() / text.lines().count() > 500
-}
-
-fn is_definer(word: &str) -> bool {
-    matches!(
-        word,
-        "fn" | "def" | "class" | "struct" | "enum" | "trait" | "interface" | "type" | "func" | "function" | "fun"
-    ) || matches!(word, "const" | "static" | "mod" | "module" | "object" | "record" | "macro_rules!" | "#define")
-}
-
-/// Whether the line opens a definition of anything.
-pub fn opens_definition(line: &str) -> bool {
-    let first = line.split_whitespace().next().unwrap_or_default();
-    among("public private protected impl", first)
-        || !["const", "/", "*", "#"].iter().any(|start| first.starts_with(start))
-            && line.split_whitespace().take(3).any(is_definer)
-}
-
-/// Whether the name at `start..end` of `text` is likely being defined there.
-pub fn defines(text: &str, start: usize, end: usize) -> bool {
-    // A bounded look back keeps a minified line from costing its length for every word.
-    let before = &text[text.ceil_char_boundary(start.saturating_sub(120))..start];
-    let before = before.rsplit('\n').next().unwrap_or_default();
-    let after = text[end..].trim_start_matches(' ');
-    let mut leading = before.split_whitespace();
-    let Some(first) = leading.next() else {
-        return before.is_empty() && after.starts_with("= ");
-    };
-    let last = leading.next_back().unwrap_or(first);
-    if !before.ends_with([' ', '\t', '*']) || first.starts_with(['/', '*']) || first == "#" {
-        return false;
-    }
-    // A Go method, or a function of the C family, has a type where others have a keyword.
-    let typed = among("func public private protected static void int bool char", first);
-    is_definer(last) || typed && after.starts_with('(') && !before.contains(['=', '{'])
+        || text.len() > 1000 && text.len() > 500 * (1 + memchr::memchr_iter(b'\n', text.as_bytes()).count())
 }

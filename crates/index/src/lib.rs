@@ -1,35 +1,53 @@
-//! Code search and snippet ranking, straight from the files: nothing is stored between calls.
+//! Finds code by name, by meaning, and for a request.
+//!
+//! Ranking has two passes. The first scores every file from a tally of its words, which a cache keeps by content. The
+//! second reads the best few files as they are now, so that nothing shown ever comes from the cache.
 
+mod cache;
+mod glossary;
+mod grammar;
 mod index;
 mod kinds;
-mod map;
+mod meaning;
+mod mentions;
+mod outline;
 mod rank;
 mod related;
 mod request;
 mod retrieve;
-mod search;
-mod walk;
+mod segment;
+mod stored;
+mod study;
+mod survey;
+mod symbols;
+mod tally;
+mod tree;
+mod vectors;
 mod window;
 mod words;
 
 use std::path::PathBuf;
 
-pub use index::{Candidates, Embedder, Hit, Hits, Index, Progress};
-pub use retrieve::{Retrieval, Snippet, retrieve};
-pub use search::{Found, Match, Mode, Search, search};
-pub use walk::{Listing, list};
+pub use index::{Hit, Hits, Index, Progress};
+pub use retrieve::{Candidates, Retrieval, Snippet};
+pub use vectors::Embedder;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot read the folder {}: {source}\n hint: check that it exists and may be read", path.display())]
-    Root { path: PathBuf, source: std::io::Error },
-    #[error("the query is empty\n hint: give a regular expression, a name or a few words")]
+    #[error(transparent)]
+    Root(capstan_grep::Error),
+    #[error(transparent)]
+    Glob(capstan_grep::Error),
+    #[error("the query is empty\n hint: give a name or a few words")]
     EmptyQuery,
-    #[error(
-        "the query is not a valid regular expression: {0}\n hint: put a backslash before a literal ( ) [ ] {{ }} . * + \
-         ? or |; a match is one line, with no look-around"
-    )]
-    Pattern(#[from] grep_regex::Error),
-    #[error("the glob is not valid: {0}\n hint: write it like \"*.py\" or \"src/**/*.{{ts,tsx}}\"")]
-    Glob(#[from] ignore::Error),
+    #[error("cannot write the index in {}: {source}\n hint: check its permissions and the free space", path.display())]
+    Cache { path: PathBuf, source: std::io::Error },
+    #[error("{0}")]
+    Embedding(String),
+}
+
+impl From<capstan_grep::Error> for Error {
+    fn from(error: capstan_grep::Error) -> Self {
+        if matches!(error, capstan_grep::Error::Root { .. }) { Self::Root(error) } else { Self::Glob(error) }
+    }
 }

@@ -1,112 +1,142 @@
-//! Reads a request for the words and paths that point at code.
+//! Reads a request for the words that point at code, and weighs them by where and how they are written.
 
-use foldhash::HashMap;
+use std::ops::Range;
 
-use crate::{kinds, words};
+use foldhash::{HashMap, HashSet};
 
-/// A set of terms is the bits of a `u128`.
-const MOST_TERMS: usize = 128;
+use crate::glossary;
+use crate::mentions::Mentions;
+use crate::words::{self, Shape, Term};
+
+/// A term's place is a byte.
+const MOST_TERMS: usize = 256;
 const LONGEST_REQUEST: usize = 64 << 10;
-const MOST_PATHS: usize = 64;
+
+/// People say what matters first: the weight of the nth new term falls as n to this power.
+const FADING: f32 = -0.37;
+const IN_TITLE: f32 = 1.4;
+/// In a sentence, rather than only in pasted code or output.
+const IN_PROSE: f32 = 1.9;
+/// Written as code is: `snake_case`, `call()`, `.member` or in backticks.
+const AS_CODE: f32 = 1.4;
 
 const FILLER: &str = "a about after all also an and any are as at be because been but by can code could do does file files \
                       fix for from has have how if in into is it its make me my need no not of on or our please should so \
                       some than that the their them then there these they this to us want was we were what when where \
                       which while who why will with would you your";
 
+#[derive(Default)]
 pub struct Request {
-    terms: HashMap<Box<[u8]>, usize>,
-    /// Whether any term starts with this byte: most words of a file are turned away by it.
-    starts: [bool; 256],
-    /// By term. A whole identifier says more than a plain word.
+    pub terms: Vec<Term>,
+    /// For each term, whatever the files hold.
     pub weights: Vec<f32>,
-    /// What looks like a path, in lower case, with the line number after it.
-    pub paths: Vec<(String, Option<usize>)>,
+    places: HashMap<Term, usize>,
+    /// The places of terms that stand side by side. A quoted message has many of them in common with its source.
+    pub pairs: HashSet<(usize, usize)>,
+    pub mentions: Mentions,
     pub about_failing_tests: bool,
+}
+
+#[derive(Default)]
+struct Use {
+    order: usize,
+    title: bool,
+    prose: bool,
+    code: bool,
+}
+
+impl Use {
+    fn weight(&self) -> f32 {
+        let gains = [(self.title, IN_TITLE), (self.title || self.prose, IN_PROSE), (self.code, AS_CODE)];
+        gains.iter().filter(|(applies, _)| *applies).fold((self.order as f32 + 5.0).powf(FADING), |all, it| all * it.1)
+    }
 }
 
 impl Request {
     pub fn new(text: &str) -> Self {
-        let text = &text[..text.floor_char_boundary(LONGEST_REQUEST)];
-        let mut found = Vec::new();
-        words::each(text, |word, _| found.push((word, words::is_compound(word))));
-        found.sort_by_key(|&(_, compound)| !compound);
-
-        let (mut terms, mut starts, mut weights) = (HashMap::default(), [false; 256], Vec::new());
-        for (word, compound) in found {
-            let term = words::normal(word, |term| Box::<[u8]>::from(term));
-            if weights.len() == MOST_TERMS || terms.contains_key(&term) || kinds::among(FILLER, &word.to_lowercase()) {
-                continue;
-            }
-            let Some(&first) = term.first() else { continue };
-            for byte in [first, first.to_ascii_uppercase(), b'_'] {
-                starts[usize::from(byte)] = true;
-            }
-            terms.insert(term, weights.len());
-            weights.push(if compound { 2.0 } else { 1.0 });
-        }
-        let lower = text.to_lowercase();
-        let says = |list: &str| list.split(' ').any(|word| lower.contains(word));
-        let about_failing_tests = says("test 测试") && says("fail broke pass fix green 失败 通过 修");
-        Self { terms, starts, weights, paths: paths(text), about_failing_tests }
+        let text = text[..text.floor_char_boundary(LONGEST_REQUEST)].trim_start();
+        let mut weighed: Vec<(Term, f32)> = uses(text).iter().map(|(&term, it)| (term, it.weight())).collect();
+        weighed.sort_by(|left, right| right.1.total_cmp(&left.1).then(left.0.cmp(&right.0)));
+        weighed.truncate(MOST_TERMS);
+        let mut request = Self::of(weighed);
+        let mut pairs = HashSet::default();
+        request.each_hit(text, |place, before| pairs.extend(before.map(|before| (before, place))));
+        let title = text.lines().next().unwrap_or_default().to_lowercase();
+        let says = |list: &str| list.split(' ').any(|word| title.contains(word));
+        request.about_failing_tests =
+            title.split(' ').count() <= 8 && says("test 测试") && says("fail broke pass fix green 失败 通过 修");
+        Self { pairs, mentions: Mentions::new(text), ..request }
     }
 
-    /// Visits each word of `text` that is a term, with the term's number and its identifier's start and end.
-    pub fn each_hit(&self, text: &str, mut visit: impl FnMut(usize, usize, usize)) {
-        words::each(text, |word, whole| {
-            if self.starts[usize::from(word.as_bytes()[0])]
-                && let Some(&term) = words::normal(word, |term| self.terms.get(term))
-            {
-                visit(term, whole.start, whole.end);
-            }
+    pub fn of(weighed: Vec<(Term, f32)>) -> Self {
+        let (terms, weights): (Vec<Term>, _) = weighed.into_iter().unzip();
+        Self { places: terms.iter().copied().zip(0..).collect(), terms, weights, ..Self::default() }
+    }
+
+    pub fn place(&self, term: Term) -> Option<usize> {
+        self.places.get(&term).copied()
+    }
+
+    /// Visits the place of each term in `text`, with that of the word just before if it is a term too.
+    pub fn each_hit(&self, text: &str, mut visit: impl FnMut(usize, Option<usize>)) {
+        let mut last = None;
+        words::each(text, |term, shape, _| {
+            let place = self.place(term);
+            let before = if shape == Shape::Compound { None } else { std::mem::replace(&mut last, place) };
+            place.into_iter().for_each(|place| visit(place, before));
         });
     }
 
-    pub fn terms_in(&self, text: &str) -> u128 {
-        let mut set = 0;
-        self.each_hit(text, |term, _, _| set |= 1 << term);
-        set
-    }
-
-    /// If the request names this file: how many parts of its path it gives, and the line.
-    pub fn names(&self, path: &str) -> Option<(usize, Option<usize>)> {
-        let named = self.paths.iter().filter(|(named, _)| ends_with_path(path, named) || ends_with_path(named, path));
-        named.map(|(named, line)| (named.split('/').count().min(path.split('/').count()), *line)).max()
+    /// Each once, for a short text.
+    pub fn places_in(&self, text: &str) -> Vec<usize> {
+        let mut places = Vec::new();
+        self.each_hit(text, |place, _| places.extend((!places.contains(&place)).then_some(place)));
+        places
     }
 }
 
-fn ends_with_path(path: &str, end: &str) -> bool {
-    let Some(at) = path.len().checked_sub(end.len()) else { return false };
-    path.as_bytes()[at..].eq_ignore_ascii_case(end.as_bytes()) && (at == 0 || path.as_bytes()[at - 1] == b'/')
-}
-
-fn paths(text: &str) -> Vec<(String, Option<usize>)> {
-    let in_path = |letter: char| letter.is_alphanumeric() || "._-/\\:@+".contains(letter);
-    // Chinese has no space around a path, and a path may itself be Chinese or hold a space: try each reading.
-    let spaced = text.split(|letter| !in_path(letter));
-    let unspaced = text.split(|letter| !in_path(letter) || words::is_unspaced(letter));
-    let quoted = text.split(['`', '"']).skip(1).step_by(2);
-    let mut paths = Vec::new();
-    for token in spaced.chain(unspaced).chain(quoted) {
-        let mut parts = token.split(':');
-        let path =
-            parts.next().unwrap_or_default().trim_start_matches("./").trim_start_matches('@').trim_end_matches('.');
-        if paths.len() < MOST_PATHS && (path.contains(['.', '/']) || path.ends_with("file") && path != "file") {
-            let line = parts.next().and_then(|line| line.trim_end_matches('.').parse().ok());
-            let named = (path.to_ascii_lowercase().replace('\\', "/"), line);
-            if !paths.contains(&named) {
-                paths.push(named);
+fn uses(text: &str) -> HashMap<Term, Use> {
+    let filler: HashSet<Term> = FILLER.split(' ').map(words::term).collect();
+    let mut uses = HashMap::<Term, Use>::default();
+    let mut joined = Vec::new();
+    for (number, line) in text.lines().enumerate() {
+        let (title, prose) = (number == 0, is_prose(line));
+        let mut note = |term, code| {
+            let order = uses.len();
+            let it = uses.entry(term).or_insert(Use { order, ..Use::default() });
+            (it.title, it.prose, it.code) = (it.title | title, it.prose | prose, it.code | code);
+        };
+        let mut before: Option<&str> = None;
+        words::each(line, |term, shape, range| {
+            note(term, shape == Shape::Compound || shape == Shape::Plain && is_written_as_code(line, &range));
+            let word =
+                Some(&line[range]).filter(|word| shape == Shape::Plain && word.is_ascii() && !filler.contains(&term));
+            // "Query set" may be `queryset` or `QuerySet`.
+            if let Some((first, second)) = std::mem::replace(&mut before, word).zip(word).filter(|_| title || prose) {
+                joined.push((words::term([first, second].concat()), title));
             }
-        }
+        });
+        glossary::english(line).for_each(|word| note(words::term(word), false));
     }
-    paths
+    for (term, title) in joined {
+        uses.entry(term).or_insert(Use { order: 30, title, ..Use::default() });
+    }
+    uses.retain(|term, _| !filler.contains(term));
+    uses
 }
 
-/// The numbers of the terms in a set.
-pub fn members(mut set: u128) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let term = (set != 0).then(|| set.trailing_zeros() as usize)?;
-        set &= set - 1;
-        Some(term)
-    })
+fn is_prose(line: &str) -> bool {
+    let is_plain = |word: &&str| word.trim_matches(['.', ',', ':', '?']).chars().all(char::is_alphabetic);
+    let plain = line.split_whitespace().filter(is_plain).count();
+    plain >= 4 && plain * 5 >= line.split_whitespace().count() * 3 || line.matches(words::is_unspaced).count() >= 4
+}
+
+fn is_written_as_code(line: &str, word: &Range<usize>) -> bool {
+    let capital = line.as_bytes()[word.start].is_ascii_uppercase();
+    line[word.end..].starts_with(['(', '`'])
+        || match line.as_bytes()[..word.start] {
+            [.., owner, b'.'] => owner.is_ascii_alphanumeric(),
+            [.., b'a'..=b'z' | b',', b' '] => capital,
+            _ => false,
+        }
 }

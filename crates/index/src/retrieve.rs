@@ -1,17 +1,21 @@
 //! Chooses the few snippets that a model should see before it starts on a request.
 
-use std::path::Path;
-
-use capstan_text::{DenyList, tokens};
+use capstan_grep::Listing;
+use capstan_text::tokens;
 use serde::Serialize;
 
-use crate::rank::{self, NAMED, Ranked};
+use crate::kinds::{self, Kind};
+use crate::rank::{self, OUTRIGHT, Ranked};
 use crate::request::Request;
-use crate::walk::Scope;
-use crate::{Error, kinds, related, window};
+use crate::study::{self, Studied};
+use crate::survey::Survey;
+use crate::tree::Tree;
+use crate::{related, window};
 
 const FEWEST: usize = 3;
 const MOST: usize = 5;
+/// How many files the second pass reads, at least.
+const STUDIED: usize = 20;
 /// Past the first few, a file must reach this share of the best score.
 const WORTHWHILE: f32 = 0.2;
 /// A repository of at most this many text files is shown even where no word matches.
@@ -40,68 +44,94 @@ pub struct Retrieval {
     pub map: String,
 }
 
-/// The snippets, their paths and the map together stay within `max_tokens`. A snippet that `skip` accepts is left out.
-pub fn retrieve(
-    root: &Path,
-    deny: &DenyList,
-    query: &str,
-    max_tokens: usize,
-    skip: &dyn Fn(&Snippet) -> bool,
-) -> Result<Retrieval, Error> {
-    let scope = Scope::new(root, deny, "", None)?;
-    let request = Request::new(query);
-    let listing = rank::candidates(&scope, &request);
-    let mut ranking = rank::rank(&scope.root, &listing, &request);
-    if request.about_failing_tests {
-        related::favour_tests(&scope.root, &mut ranking.files);
-    }
-    let map = listing.outline(MAP_TOKENS.min(max_tokens / 5));
-    let mut room = max_tokens - tokens::estimate(&map);
-
-    let chosen = choose(&ranking.files, ranking.complete);
-    let (mut snippets, mut buffer) = (Vec::new(), Vec::new());
-    for (tried, path) in chosen.iter().enumerate() {
-        // The better of the files that are left gets half a share more.
-        let slots = (MOST - snippets.len()).min(chosen.len() - tried);
-        let heading = HEADING_TOKENS + tokens::estimate(path);
-        let share = (room / (2 * slots + 1) * 3).min(room.div_ceil(2).max(room / slots)).saturating_sub(heading);
-        let cut = |text: &str, bytes: &[u8]| snippet(path, text, bytes, &request, &ranking.weights, share);
-        if let Some(snippet) = rank::with_text(&scope.root, path, &mut buffer, cut).flatten().filter(|it| !skip(it)) {
-            room = room.saturating_sub(heading + tokens::estimate(&snippet.text));
-            snippets.push(snippet);
-        }
-        if snippets.len() == MOST {
-            break;
-        }
-    }
-    Ok(Retrieval { snippets, map })
+/// The best files for a request, read and ready to be cut into snippets.
+pub struct Candidates {
+    files: Vec<Studied>,
+    request: Request,
+    weights: Vec<f32>,
+    listing: Listing,
+    complete: bool,
 }
 
-/// The files to try, best first, with a few in reserve for those that are skipped.
-fn choose<'a>(files: &[Ranked<'a>], complete: bool) -> Vec<&'a str> {
-    let bar = files.iter().find(|file| file.score < NAMED).map_or(0.0, |best| best.score * WORTHWHILE);
-    let tiny = complete && files.len() <= TINY;
-    let wanted = |&(place, file): &(usize, &Ranked)| {
-        file.score > 0.0 && (place < FEWEST || file.score >= bar) || tiny && !file.made && kinds::is_source(file.path)
-    };
-    files.iter().enumerate().filter(wanted).map(|(_, file)| file.path).take(2 * MOST).collect()
-}
+impl Candidates {
+    pub(crate) fn choose(tree: Tree, survey: &Survey, request: Request, count: usize) -> Self {
+        let rank::Ranking { files: mut ranked, weights } = rank::rank(&tree, &survey.tallies, &request);
+        if request.about_failing_tests {
+            related::favour_tests(&tree.root, &mut ranked);
+        }
+        let tiny = survey.complete && ranked.len() <= TINY;
+        let is_wanted = |it: &&Ranked| it.score > 0.0 || tiny && it.kind < Kind::Made && kinds::is_code(&it.file.path);
+        let best: Vec<Ranked> = ranked.iter().filter(is_wanted).take(STUDIED.max(count)).copied().collect();
+        let mut files = study::study(&tree.root, &best, &request, &weights);
+        if let Some(first) = files.first().filter(|_| files.len() < FEWEST && !tiny) {
+            let linked = related::linked(&first.path, &first.text, &ranked).into_iter().map(|at| ranked[at]);
+            let unmatched: Vec<Ranked> = linked.filter(|it| it.score == 0.0).take(FEWEST - files.len()).collect();
+            files.extend(study::study(&tree.root, &unmatched, &request, &weights));
+        }
+        related::follow_links(&mut files);
+        let bar = files.iter().find(|file| file.score < OUTRIGHT).map_or(0.0, |best| best.score * WORTHWHILE);
+        let worthwhile = if tiny { files.len() } else { files.partition_point(|file| file.score >= bar).max(FEWEST) };
+        files.truncate(worthwhile.min(count));
+        let listing =
+            Listing { files: tree.files.into_iter().map(|file| file.path).collect(), complete: tree.complete };
+        Self { files, request, weights, listing, complete: survey.complete }
+    }
 
-fn snippet(path: &str, text: &str, bytes: &[u8], request: &Request, weights: &[f32], limit: usize) -> Option<Snippet> {
-    let lines: Vec<&str> = text.split_inclusive('\n').collect();
-    let range = if tokens::head(text, limit).len() == text.len() {
-        0..lines.len()
-    } else {
-        let named = request.names(path).and_then(|(_, line)| line?.checked_sub(1)).filter(|&at| at < lines.len());
-        let anchor = named.or_else(|| window::best_line(&lines, request, weights, limit))?;
-        window::around(&lines, anchor, limit)?
-    };
-    Some(Snippet {
-        path: path.into(),
-        start_line: range.start + 1,
-        end_line: range.end,
-        total_lines: lines.len(),
-        digest: capstan_text::digest(bytes),
-        text: lines[range].concat(),
-    })
+    /// False if the time ran out before every file was read. The next request goes on from there.
+    pub fn is_complete(&self) -> bool {
+        self.complete
+    }
+
+    /// The best part of each candidate, in order, for a model to judge. Its text is empty if no line fits.
+    pub fn previews(&self, tokens_each: usize) -> Vec<Snippet> {
+        self.files.iter().map(|file| self.snippet(file, tokens_each)).collect()
+    }
+
+    /// Moves the candidates at these places, from 0, to the front. Places that repeat or do not exist are ignored.
+    pub fn prefer(&mut self, places: &[usize]) {
+        let mut files: Vec<Option<Studied>> = self.files.drain(..).map(Some).collect();
+        self.files.extend(places.iter().filter_map(|&at| files.get_mut(at)?.take()));
+        self.files.extend(files.into_iter().flatten());
+    }
+
+    /// The snippets, their paths and the map together stay within `max_tokens`. One that `skip` accepts is left out.
+    pub fn pack(&self, max_tokens: usize, skip: &dyn Fn(&Snippet) -> bool) -> Retrieval {
+        let map = self.listing.outline(MAP_TOKENS.min(max_tokens / 5));
+        let mut room = max_tokens.saturating_sub(tokens::estimate(&map));
+        let mut snippets: Vec<Snippet> = Vec::new();
+        for (tried, file) in self.files.iter().enumerate() {
+            // The better of the files that are left gets half a share more.
+            let slots = (MOST - snippets.len()).min(self.files.len() - tried);
+            let heading = HEADING_TOKENS + tokens::estimate(&file.path);
+            let share = (room / (2 * slots + 1) * 3).min(room.div_ceil(2).max(room / slots)).saturating_sub(heading);
+            let snippet = self.snippet(file, share);
+            if !snippet.text.is_empty() && snippets.iter().all(|it| it.text != snippet.text) && !skip(&snippet) {
+                room = room.saturating_sub(heading + tokens::estimate(&snippet.text));
+                snippets.push(snippet);
+            }
+            if snippets.len() == MOST {
+                break;
+            }
+        }
+        Retrieval { snippets, map }
+    }
+
+    fn snippet(&self, file: &Studied, limit: usize) -> Snippet {
+        let lines: Vec<&str> = file.text.split_inclusive('\n').collect();
+        let range = if tokens::head(&file.text, limit).len() == file.text.len() {
+            0..lines.len()
+        } else {
+            let named = file.line.and_then(|line| line.checked_sub(1)).filter(|&at| at < lines.len());
+            let anchor = named.or_else(|| window::anchor(file, &lines, &self.request, &self.weights, limit));
+            anchor.and_then(|anchor| window::around(&lines, anchor, limit)).unwrap_or_default()
+        };
+        Snippet {
+            path: file.path.clone(),
+            start_line: range.start + 1,
+            end_line: range.end,
+            total_lines: lines.len(),
+            digest: file.digest.clone(),
+            text: lines[range].concat(),
+        }
+    }
 }

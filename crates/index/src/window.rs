@@ -4,31 +4,40 @@ use std::ops::Range;
 
 use capstan_text::tokens;
 
-use crate::kinds;
-use crate::request::{Request, members};
+use crate::outline::{self, Section};
+use crate::request::Request;
+use crate::study::Studied;
 
-/// How many lines on each side count as a line's surroundings.
-const NEARBY: usize = 4;
+/// What a term in a function's name adds to the function's score.
+const NAME: f32 = 1.0;
 
-/// The line that fits `max_tokens` and matches best. Its own words count most, above all where it defines them.
-pub fn best_line(lines: &[&str], request: &Request, weights: &[f32], max_tokens: usize) -> Option<usize> {
-    let sum = |set| members(set).map(|term| weights[term]).sum::<f32>();
-    let hits = lines.iter().map(|line| {
-        let (mut held, mut defined) = (0_u128, 0_u128);
-        request.each_hit(line, |term, start, end| {
-            held |= 1 << term;
-            defined |= u128::from(kinds::defines(line, start, end)) << term;
-        });
-        (held, defined)
-    });
-    let hits: Vec<_> = hits.collect();
-    let score = |at: usize| {
-        let around = hits[at.saturating_sub(NEARBY)..].iter().take(2 * NEARBY + 1);
-        sum(hits[at].0) + 3.0 * sum(hits[at].1) + sum(around.fold(0, |set, (held, _)| set | held))
-    };
-    let fitting =
-        (0..lines.len()).filter(|&at| lines[at].len() <= max_tokens || tokens::estimate(lines[at]) <= max_tokens);
-    fitting.map(|at| (score(at), at)).reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, at)| at)
+/// A section's score when the question is which one to show.
+pub fn merit(file: &Studied, (section, score): &(Section, f32), request: &Request, weights: &[f32]) -> f32 {
+    let name = section.head.clone().filter(|_| *score > 0.0).map_or("", |(_, name)| &file.text[name]);
+    score + NAME * weight_of(name, request, weights)
+}
+
+fn weight_of(text: &str, request: &Request, weights: &[f32]) -> f32 {
+    request.places_in(text).into_iter().map(|place| weights[place]).sum()
+}
+
+/// Of these lines, the first that matches best.
+pub fn best_line(
+    among: impl Iterator<Item = usize>,
+    lines: &[&str],
+    request: &Request,
+    weights: &[f32],
+) -> Option<usize> {
+    let scored = among.map(|at| (weight_of(lines[at], request, weights), at));
+    scored.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, at)| at)
+}
+
+/// The best line of the best section, among those that fit `max_tokens`.
+pub fn anchor(file: &Studied, lines: &[&str], request: &Request, weights: &[f32], max_tokens: usize) -> Option<usize> {
+    let scored = file.sections.iter().rev().map(|it| (merit(file, it, request, weights), &it.0));
+    let (_, section) = scored.max_by(|left, right| left.0.total_cmp(&right.0))?;
+    let fits = |&at: &usize| lines[at].len() <= max_tokens || tokens::estimate(lines[at]) <= max_tokens;
+    best_line(section.lines.clone().filter(fits), lines, request, weights)
 }
 
 /// The lines around `anchor` that fit, from the definition or paragraph that holds it to the end of a later one.
@@ -52,8 +61,9 @@ pub fn around(lines: &[&str], anchor: usize, max_tokens: usize) -> Option<Range<
 /// The first line, within `reach`, of the definition that holds the last line of `reach`, with its comments.
 fn opening(lines: &[&str], reach: Range<usize>) -> usize {
     let anchor = reach.end - 1;
-    let holds =
-        |&at: &usize| kinds::opens_definition(lines[at]) && (at == anchor || depth(lines[at]) < depth(lines[anchor]));
+    let holds = |&at: &usize| {
+        outline::defined_name(lines[at]).is_some() && (at == anchor || depth(lines[at]) < depth(lines[anchor]))
+    };
     let definition = reach.clone().rev().find(holds);
     let paragraph = (reach.start..=definition.unwrap_or(anchor)).rev().find(|&at| at == 0 || is_blank(lines[at - 1]));
     paragraph.or(definition).unwrap_or(reach.start)

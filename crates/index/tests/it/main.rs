@@ -1,9 +1,12 @@
 //! Search and retrieval over folders made for each test.
 #![allow(clippy::unwrap_used)]
 
+mod cache;
+mod meaning;
 mod retrieve;
-mod search;
+mod symbols;
 
+use capstan_index::Index;
 use capstan_text::DenyList;
 use tempfile::TempDir;
 
@@ -19,6 +22,7 @@ fn put(root: &TempDir, path: &str, bytes: impl AsRef<[u8]>) {
     std::fs::write(path, bytes).unwrap();
 }
 
-fn deny() -> DenyList {
-    DenyList::new(&[]).unwrap()
+/// With its cache in `home`.
+fn index(home: &TempDir) -> Index {
+    Index::new(home.path().join("cache"), DenyList::new(&[]).unwrap())
 }

@@ -1,12 +1,12 @@
 //! Which snippets a request brings up.
 
-use capstan_index::{Retrieval, Snippet, retrieve};
+use capstan_index::{Retrieval, Snippet};
 use capstan_text::{digest, tokens};
 use tempfile::TempDir;
 
-use crate::{deny, folder, put};
+use crate::{folder, index, put};
 
-/// `files` among enough others to make a repository that is not tiny, and is read on several threads.
+/// `files` among enough others to make a repository that is not tiny.
 fn large(files: &[(&str, &str)]) -> TempDir {
     let root = folder(files);
     (0..150).for_each(|n| put(&root, &format!("lib/part{n}.py"), format!("def step{n}(value):\n    return value\n")));
@@ -14,7 +14,7 @@ fn large(files: &[(&str, &str)]) -> TempDir {
 }
 
 fn ask(root: &TempDir, query: &str, max_tokens: usize) -> Retrieval {
-    retrieve(root.path(), &deny(), query, max_tokens, &|_| false).unwrap()
+    index(&folder(&[])).retrieve(root.path(), query, max_tokens, &|_| false).unwrap()
 }
 
 fn paths(root: &TempDir, query: &str) -> Vec<String> {
@@ -106,7 +106,7 @@ fn a_long_file_gives_the_matching_definition_exactly_as_it_is() {
 #[test]
 fn three_to_five_snippets_and_the_map_share_the_limit() {
     let root = large(&[]);
-    (0..12).for_each(|n| put(&root, &format!("big/{n}.py"), "ledger = ledger + 1\n".repeat(900)));
+    (0..12).for_each(|n| put(&root, &format!("big/{n}.py"), format!("ledger = ledger + {n}\n").repeat(900)));
     for limit in [0, 20, 500, 2000, 8000] {
         let found = ask(&root, "ledger", limit);
         let spent: usize =
@@ -121,7 +121,7 @@ fn three_to_five_snippets_and_the_map_share_the_limit() {
 fn a_skipped_snippet_makes_room_for_the_next() {
     let root = large(&[]);
     let seen = paths(&root, "value");
-    let found = retrieve(root.path(), &deny(), "value", 8000, &|it| seen.contains(&it.path)).unwrap();
+    let found = index(&folder(&[])).retrieve(root.path(), "value", 8000, &|it| seen.contains(&it.path)).unwrap();
     assert!(found.snippets.len() == 5 && found.snippets.iter().all(|it| !seen.contains(&it.path)));
 }
 
@@ -142,4 +142,61 @@ fn a_snippet_is_always_the_files_own_lines_within_the_limit() {
             assert!(!lines.is_empty() && it.text == lines && tokens::estimate(&lines) <= limit, "seed {seed}");
         }
     }
+}
+
+#[test]
+fn traces_and_check_output_lead_to_the_innermost_line_of_the_repository() {
+    for (inner, outer, trace) in [
+        (
+            "app/b.py",
+            "app/a.py",
+            "  File \"/x/app/a.py\", line 9\n  File \"/x/app/b.py\", line 700\n  File \"/usr/re.py\", line 3",
+        ),
+        ("src/b.rs", "src/a.rs", "panicked at src/b.rs:700:5:\n at ./src/a.rs:9:1"),
+        ("src/B.java", "src/A.java", "\tat p.B.f(B.java:700)\n\tat p.A.g(A.java:9)"),
+        ("src/B.cs", "src/A.cs", "at f() in C:\\w\\src\\B.cs:line 700\nat g() in C:\\w\\src\\A.cs:line 9"),
+        ("src/b.ts", "src/a.ts", "src/b.ts(700,3): TS2322\nsrc/a.ts(9,1): TS2322"),
+    ] {
+        let text = |mark: &str| (1..1000).map(|n| format!("{mark} = -{n}00\n")).collect::<String>();
+        let found = ask(&large(&[(inner, &text("x")), (outer, &text("y"))]), &format!("It crashes\n{trace}"), 1000);
+        let [first, second] = &found.snippets[..2] else { unreachable!() };
+        assert_eq!([&first.path, &second.path], [inner, outer]);
+        assert!((first.start_line..=first.end_line).contains(&700), "{trace}");
+    }
+}
+
+#[test]
+fn a_quoted_message_beats_the_same_words_in_another_order() {
+    let root = large(&[
+        ("a.py", "x = 'number total: exceeds limit order'\n"),
+        ("b.py", "x = 'order total exceeds limit: number'\n"),
+    ]);
+    assert_eq!(paths(&root, "I get \"order total exceeds limit\"")[0], "b.py");
+}
+
+#[test]
+fn imports_and_calls_bring_files_that_the_request_has_no_word_for() {
+    let root = large(&[
+        ("till.py", "from rates import lookup\ndef checkout():\n    lookup()\n"),
+        ("rates.py", "def lookup(): ...\n"),
+    ]);
+    assert_eq!(paths(&root, "checkout is wrong"), ["till.py", "rates.py"]);
+    let twin = |name: &str| format!("def {name}():\n    checkout\n");
+    let root =
+        large(&[("till.py", "def checkout():\n    second()\n"), ("a.py", &twin("unused")), ("b.py", &twin("second"))]);
+    assert_eq!(paths(&root, "checkout is wrong"), ["till.py", "b.py", "a.py"]);
+}
+
+#[test]
+fn copies_of_a_text_are_shown_once() {
+    assert_eq!(paths(&large(&[("a.py", "ledger = 1\n"), ("b.py", "ledger = 1\n")]), "ledger"), ["a.py"]);
+}
+
+#[test]
+fn preferred_candidates_are_packed_first() {
+    let mut candidates = index(&folder(&[])).candidates(large(&[]).path(), "value", 12).unwrap();
+    let previews = candidates.previews(50);
+    assert_eq!(previews.len(), 12);
+    candidates.prefer(&[11, 99, 7, 11]);
+    assert_eq!(candidates.pack(8000, &|_| false).snippets, [11, 7, 0, 1, 2].map(|at| previews[at].clone()));
 }

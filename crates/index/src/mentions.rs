@@ -1,0 +1,121 @@
+//! Finds the files that a request names: by path, in a stack trace or a check's output, or as a module.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::kinds;
+use crate::tree::Entry;
+use crate::words::{self, Shape, Term};
+
+const MOST_PATHS: usize = 200;
+
+struct Mention {
+    /// In lower case.
+    path: String,
+    line: Option<usize>,
+    in_title: bool,
+}
+
+#[derive(Default)]
+pub struct Mentions {
+    /// The frames of a trace go from the innermost outwards.
+    paths: Vec<Mention>,
+    /// Each `a.b` and `a::b`.
+    dotted: HashSet<(Term, Term)>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Named {
+    /// From 0 to 1. Less for an outer frame, and for a name that several files have.
+    pub certainty: f32,
+    /// The request's first line names this file and few others.
+    pub outright: bool,
+    /// From 1.
+    pub line: Option<usize>,
+}
+
+impl Mentions {
+    pub fn new(text: &str) -> Self {
+        let mut paths: Vec<Mention> = Vec::new();
+        // Python alone prints the innermost frame last.
+        let is_python_frame = |(_, line): &(usize, &str)| line.trim_start().starts_with("File \"");
+        let (frames, others): (Vec<_>, Vec<_>) = text.lines().enumerate().partition(is_python_frame);
+        for (number, line) in frames.into_iter().rev().chain(others) {
+            for (path, line) in paths_in(line) {
+                let room = paths.len() < MOST_PATHS;
+                match paths.iter_mut().find(|known| known.path == path) {
+                    Some(known) => known.line = known.line.or(line),
+                    None if room => paths.push(Mention { path, line, in_title: number == 0 }),
+                    None => {}
+                }
+            }
+        }
+        let (mut dotted, mut before) = (HashSet::default(), (0, 0));
+        words::each(text, |term, shape, range| {
+            if shape != Shape::Part {
+                let (owner, end) = std::mem::replace(&mut before, (term, range.end));
+                dotted.extend(matches!(text.get(end..range.start), Some("." | "::")).then_some((owner, term)));
+            }
+        });
+        Self { paths, dotted }
+    }
+
+    pub fn folders(&self) -> Vec<String> {
+        self.paths.iter().flat_map(|it| it.path.split('/').rev().skip(1)).map(String::from).collect()
+    }
+
+    pub fn names_module(&self, path: &str) -> bool {
+        let (folders, name) = kinds::module(path);
+        self.dotted.contains(&(words::term(kinds::file_name(folders)), words::term(name)))
+    }
+
+    /// By the files' places in the list.
+    pub fn named(&self, files: &[Entry]) -> HashMap<usize, Named> {
+        let mut named = HashMap::<usize, Named>::default();
+        let names: Vec<&str> = self.paths.iter().map(|it| kinds::file_name(&it.path)).collect();
+        let is_named = |name: &str| names.iter().any(|given| given.eq_ignore_ascii_case(name));
+        let namesakes: Vec<usize> =
+            (0..files.len()).filter(|&at| is_named(kinds::file_name(&files[at].path))).collect();
+        let mut frames = 0.0;
+        for mention in &self.paths {
+            let fit =
+                |at: usize| fit(&mention.path, &files[at].path).map(|parts| (parts, std::cmp::Reverse(files[at].kind)));
+            let Some(best) = namesakes.iter().filter_map(|&at| fit(at)).max() else { continue };
+            let fitting = || namesakes.iter().copied().filter(|&at| fit(at) == Some(best));
+            let count = namesakes.iter().filter(|&&at| fit(at).is_some_and(|(parts, _)| parts == best.0)).count();
+            frames += f32::from(mention.line.is_some());
+            let certainty = 1.0 / count as f32 / if mention.line.is_some() { frames } else { 1.0 };
+            for at in fitting() {
+                let it = named.entry(at).or_default();
+                it.certainty = it.certainty.max(certainty);
+                it.outright |= mention.in_title && count <= 2;
+                it.line = it.line.or(mention.line);
+            }
+        }
+        named
+    }
+}
+
+/// How many last parts two paths share, if that is all of one, or enough for the same file installed elsewhere.
+fn fit(given: &str, path: &str) -> Option<usize> {
+    let shared = given.rsplit('/').zip(path.rsplit('/')).take_while(|(a, b)| a.eq_ignore_ascii_case(b)).count();
+    (shared >= 2 || shared == 1 && !(given.contains('/') && path.contains('/'))).then_some(shared)
+}
+
+fn paths_in(line: &str) -> impl Iterator<Item = (String, Option<usize>)> {
+    let in_path = |letter: char| letter.is_alphanumeric() || "._-/\\@+".contains(letter);
+    // Chinese has no space around a path, and a path may itself be Chinese or hold a space: try each reading.
+    let spaced = line.split(move |letter| !in_path(letter));
+    let unspaced = line.split(move |letter| !in_path(letter) || words::is_unspaced(letter));
+    let quoted = line.split(['`', '"']).skip(1).step_by(2);
+    spaced.chain(unspaced).chain(quoted).filter_map(move |token| {
+        let path = token.trim_start_matches("./").trim_start_matches('@').trim_end_matches('.');
+        let after = &line[token.as_ptr().addr() - line.as_ptr().addr() + token.len()..];
+        (path.contains(['.', '/']) || path.ends_with("file") && path != "file")
+            .then(|| (path.to_ascii_lowercase().replace('\\', "/"), line_number(after)))
+    })
+}
+
+fn line_number(after: &str) -> Option<usize> {
+    let rest = [":line ", ":", "\", line ", " on line ", "("].iter().find_map(|joint| after.strip_prefix(joint))?;
+    rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
+}
