@@ -176,7 +176,7 @@ fn late(deadlines: Deadlines) -> Fault {
     Fault::unavailable(format!("no answer came within {} s", deadlines.first_byte.as_secs()))
 }
 
-async fn rejection(response: Response) -> Fault {
+pub(crate) async fn rejection(response: Response) -> Fault {
     let (status, headers) = (response.status().as_u16(), response.headers().clone());
     let body = timeout(AFTER_FINISH, document(response)).await.ok().and_then(Result::ok);
     Fault::of_response(status, &headers, &body.unwrap_or_default())

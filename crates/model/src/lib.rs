@@ -5,6 +5,7 @@
 mod attempt;
 mod conversation;
 mod discover;
+mod embeddings;
 mod endpoint;
 mod error;
 mod events;
@@ -23,6 +24,7 @@ mod wire;
 mod written;
 
 pub use conversation::Conversation;
+pub use embeddings::Embeddings;
 pub use endpoint::{Endpoint, ToolCalls};
 pub use error::{Failure, SetupError};
 pub use message::{Call, Image, Message, Progress, Reply, ToolDefinition, Usage};
