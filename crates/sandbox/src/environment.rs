@@ -53,8 +53,9 @@ const UNATTENDED: &[(&str, &str)] = &[
     ("PIP_DISABLE_PIP_VERSION_CHECK", "1"), ("npm_config_update_notifier", "false"), ("npm_config_fund", "false"),
 ];
 
-/// Without these, a package manager retries for minutes before it says that there is no network.
-const OFFLINE: &[(&str, &str)] = &[("CARGO_NET_RETRY", "0"), ("PIP_RETRIES", "0"), ("npm_config_fetch_retries", "0")];
+/// Without these, a package manager retries for minutes, or fails though its cache holds all that it needs.
+const OFFLINE: &[(&str, &str)] =
+    &[("CARGO_NET_OFFLINE", "true"), ("UV_OFFLINE", "1"), ("PIP_RETRIES", "0"), ("npm_config_fetch_retries", "0")];
 
 /// A worktree's index is a copy, so only size and modification time can match its files.
 const GIT: &[(&str, &str)] = &[

@@ -24,6 +24,8 @@ pub(crate) struct Instance {
     online: Option<Arc<Session>>,
     /// Found by the watch and not yet in force. Kept here so that a dropped future loses none.
     pending: Vec<Cover>,
+    /// The watch has found what no cover can protect.
+    is_behind: bool,
     _ports: JoinSet<()>,
 }
 
@@ -74,7 +76,8 @@ impl Instance {
         .await?;
         let forwarded = if style == Style::Direct { &[][..] } else { &stage.config.ports };
         let ports = ports::forward_out(&stage.site.ports(), forwarded).at(&stage.site.ports())?;
-        let mut instance = Self { driver, stage, offline: None, online: None, pending: Vec::new(), _ports: ports };
+        let mut instance =
+            Self { driver, stage, offline: None, online: None, pending: Vec::new(), is_behind: false, _ports: ports };
         instance.session(false).await?;
         if !instance.stage.layout.covers.is_empty() {
             let covered = instance.cover(instance.stage.layout.covers.clone()).await;
@@ -87,7 +90,10 @@ impl Instance {
         let Some(command) = self.stage.config.setup.clone() else { return Ok(self) };
         let answer = self.session(false).await?.ask(Request::Run { command, timeout: SETUP_TIME, keep: true }).await;
         let (how, output) = match answer {
-            Ok(Output { end: End::Exit(0), .. }) => return Ok(self),
+            Ok(Output { end: End::Exit(0), .. }) => {
+                self.look(true);
+                return Ok(self);
+            }
             Ok(Output { end: End::Exit(code), text, .. }) => (format!("failed with status {code}"), text),
             Ok(Output { text, .. }) => (format!("did not end within {} seconds", SETUP_TIME.as_secs()), text),
             Err(error) => ("could not run".into(), error.to_string()),
@@ -97,10 +103,12 @@ impl Instance {
         Err(Error::Setup { how, output })
     }
 
-    /// Brings the sandbox up to date with the checkout. False if it must be started again.
-    pub async fn refresh(&mut self) -> bool {
-        let Some(found) = self.stage.layout.watch.as_mut().map_or(Some(Vec::new()), |watch| watch.news()) else {
-            return false;
+    /// Takes note of the files that have appeared in the checkout since the last look.
+    pub fn look(&mut self, by_commands: bool) {
+        let Some(watch) = &mut self.stage.layout.watch else { return };
+        let Some(found) = watch.news(by_commands || self.stage.config.read_only) else {
+            self.is_behind = true;
+            return;
         };
         // A granted file stays readable after the user saves it.
         let granted = &self.stage.layout.granted;
@@ -108,7 +116,17 @@ impl Instance {
             Cover::Hide(path) if granted.contains(&path) => Cover::Freeze(path),
             other => other,
         }));
-        if self.stage.layout.is_stale() || !self.offline.as_ref().is_some_and(|session| session.is_alive()) {
+    }
+
+    /// Brings the sandbox up to date with the checkout. False if it must be started again.
+    pub async fn refresh(&mut self, has_background: bool) -> bool {
+        // Whoever runs a command holds its session.
+        let is_running = [&self.offline, &self.online].into_iter().flatten().any(|held| Arc::strong_count(held) > 1);
+        self.look(has_background || is_running);
+        if self.is_behind
+            || self.stage.layout.is_stale()
+            || !self.offline.as_ref().is_some_and(|session| session.is_alive())
+        {
             return false;
         }
         if !self.pending.is_empty() && self.cover(self.pending.clone()).await.is_err() {

@@ -32,7 +32,10 @@ impl Sandbox {
 
     /// Runs `command` with bash, and ends whatever it leaves running. Dropping the future stops the command.
     pub async fn run(&self, command: &str, timeout: Duration, network: bool) -> Result<Output> {
-        self.session(network).await?.ask(Request::Run { command: command.into(), timeout, keep: false }).await
+        let session = self.session(network).await?;
+        let output = session.ask(Request::Run { command: command.into(), timeout, keep: false }).await;
+        self.after_command().await;
+        output
     }
 
     /// Starts a command that lives until it is stopped or the sandbox ends, and returns its id.
@@ -52,7 +55,15 @@ impl Sandbox {
         drop(state);
         let (session, inner) = found.ok_or(Error::UnknownCommand(id))?;
         let session = session.upgrade().filter(|session| session.is_alive()).ok_or(Error::UnknownCommand(id))?;
-        session.ask(Request::Poll { id: inner, stop }).await
+        let output = session.ask(Request::Poll { id: inner, stop }).await;
+        self.after_command().await;
+        output
+    }
+
+    async fn after_command(&self) {
+        if let Some(instance) = &mut self.state.lock().await.instance {
+            instance.look(true);
+        }
     }
 
     /// Returns once no command runs. A later command starts the sandbox again.
@@ -65,8 +76,9 @@ impl Sandbox {
 
     async fn session(&self, network: bool) -> Result<Arc<Session>> {
         let mut state = self.state.lock().await;
+        let has_background = state.background.iter().flatten().any(|(session, _)| session.strong_count() > 0);
         if let Some(instance) = &mut state.instance {
-            if instance.refresh().await {
+            if instance.refresh(has_background).await {
                 return instance.session(network).await;
             }
             if let Some(stale) = state.instance.take() {

@@ -15,7 +15,7 @@ impl Watch {
         None
     }
 
-    pub fn news(&mut self) -> Option<Vec<crate::protocol::Cover>> {
+    pub fn news(&mut self, _: bool) -> Option<Vec<crate::protocol::Cover>> {
         Some(Vec::new())
     }
 }
@@ -24,13 +24,14 @@ impl Watch {
 mod linux {
     use std::collections::{HashMap, HashSet};
     use std::ffi::OsStr;
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
     use std::mem::MaybeUninit;
     use std::os::fd::OwnedFd;
     use std::os::unix::ffi::OsStrExt;
     use std::path::{Path, PathBuf};
 
     use capstan_text::DenyList;
-    use capstan_workspace::Survey;
+    use capstan_workspace::{Survey, survey};
     use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
     use crate::Config;
@@ -43,6 +44,12 @@ mod linux {
         deny: DenyList,
         folders: HashMap<i32, PathBuf>,
         loose: HashSet<PathBuf>,
+        /// Hashes of the paths that need no second look when they are saved again: the tree's, and commands' own.
+        known: HashSet<u64>,
+    }
+
+    fn hash(path: &Path) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(path)
     }
 
     impl Watch {
@@ -54,6 +61,7 @@ mod linux {
                 deny: config.deny.clone(),
                 folders: HashMap::new(),
                 loose: survey.ignored_files.iter().cloned().collect(),
+                known: survey.files.iter().map(|path| hash(path)).collect(),
             };
             let mut seen = HashSet::from([Path::new("")]);
             watch.add(Path::new(""));
@@ -70,8 +78,10 @@ mod linux {
             }
         }
 
-        /// What must be covered before the next command; `None` if events were lost. One system call when idle.
-        pub fn news(&mut self) -> Option<Vec<Cover>> {
+        /// What must be covered before the next command; `None` if that takes a new start. One system call when idle.
+        ///
+        /// New ignored files are left to commands if those may have made them.
+        pub fn news(&mut self, by_commands: bool) -> Option<Vec<Cover>> {
             let mut buffer = [MaybeUninit::uninit(); 4096];
             let mut reader = inotify::Reader::new(self.events.as_ref()?, &mut buffer);
             let (mut created, mut lost) = (HashSet::new(), false);
@@ -81,14 +91,26 @@ mod linux {
                     created.insert(folder.join(OsStr::from_bytes(name.to_bytes())));
                 }
             }
-            let mut covers = Vec::new();
-            created.into_iter().for_each(|path| self.examine(&path, &mut covers));
+            let (mut covers, mut new) = (Vec::new(), HashSet::new());
+            created.into_iter().for_each(|path| self.examine(&path, &mut covers, &mut new));
+            if !by_commands && !new.is_empty() {
+                let now = survey(&self.root).ok()?;
+                // A folder needs an overlay, which only a start can mount.
+                lost |= now.ignored_dirs.iter().any(|folder| new.contains(folder));
+                for path in now.ignored_files.into_iter().filter(|path| new.contains(path)) {
+                    covers.push(Cover::Freeze(self.root.join(&path)));
+                    self.loose.insert(path);
+                }
+            }
             (!lost).then_some(covers)
         }
 
-        fn examine(&mut self, path: &Path, covers: &mut Vec<Cover>) {
+        fn examine(&mut self, path: &Path, covers: &mut Vec<Cover>, new: &mut HashSet<PathBuf>) {
             let absolute = self.root.join(path);
             let Ok(found) = absolute.symlink_metadata() else { return };
+            if !path.ends_with("__pycache__") && self.known.insert(hash(path)) {
+                new.insert(path.into());
+            }
             if self.deny.matches(path, found.is_dir()) {
                 covers.push(Cover::Hide(absolute));
             } else if self.loose.contains(path) {
@@ -96,7 +118,7 @@ mod linux {
             } else if found.is_dir() && !path.ends_with(".git") && !holds_packages(&absolute) {
                 self.add(path);
                 for entry in absolute.read_dir().into_iter().flatten().flatten() {
-                    self.examine(&path.join(entry.file_name()), covers);
+                    self.examine(&path.join(entry.file_name()), covers, new);
                 }
             }
         }

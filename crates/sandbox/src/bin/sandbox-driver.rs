@@ -28,6 +28,7 @@ async fn own() -> Result<(), Failure> {
     config.hidden.extend(text("hidden").map(Into::into));
     config.limits.memory_mb = settings["memory_mb"].as_u64();
     config.limits.processes = settings["processes"].as_u64();
+    config.files = serde_json::from_value(settings["files"].clone()).unwrap_or_default();
     let sandbox = Sandbox::new(config.clone());
     for command in arguments {
         let result = match command.split_once(':') {

@@ -80,9 +80,10 @@ pub(super) fn cover(pid: &OsStr, list: &Path) -> io::Result<()> {
     enter(pid)?;
     for cover in &covers {
         let (Cover::Hide(path) | Cover::Freeze(path)) = cover;
-        // A link has nothing to hide, and a mount would land on its target.
-        let Some(found) = path.symlink_metadata().ok().filter(|found| !found.is_symlink()) else { continue };
+        let Ok(found) = path.symlink_metadata() else { continue };
         let outcome = match cover {
+            // A link has nothing to hide. Older kernels cannot pin one, which is no reason to run nothing.
+            _ if found.is_symlink() => pin_link(path).or(Ok(())),
             Cover::Hide(_) if found.is_dir() => {
                 mount(Path::new("tmpfs"), path, "tmpfs", MS_RDONLY | MS_NOSUID | MS_NODEV)
             }
@@ -90,6 +91,22 @@ pub(super) fn cover(pid: &OsStr, list: &Path) -> io::Result<()> {
             Cover::Freeze(_) => freeze(path),
         };
         outcome.map_err(|error| io::Error::other(format!("cannot protect {}: {error}", path.display())))?;
+    }
+    Ok(())
+}
+
+/// Mounts a link on itself, so that it cannot be removed or replaced. `mount` would land on its target.
+#[allow(unsafe_code)]
+fn pin_link(path: &Path) -> io::Result<()> {
+    const OPEN_TREE_CLONE: libc::c_int = 1;
+    const MOVE_MOUNT_F_EMPTY_PATH: libc::c_int = 4;
+    let (path, here) = (CString::new(path.as_os_str().as_bytes())?, libc::AT_FDCWD);
+    let flags = OPEN_TREE_CLONE | libc::AT_SYMLINK_NOFOLLOW | libc::O_CLOEXEC;
+    // SAFETY: the strings outlive the calls, and the first returns a new descriptor, which nothing else owns.
+    unsafe {
+        let tree = File::from_raw_fd(checked(libc::syscall(libc::SYS_open_tree, here, path.as_ptr(), flags) as i32)?);
+        let (from, to) = (tree.as_raw_fd(), path.as_ptr());
+        checked(libc::syscall(libc::SYS_move_mount, from, c"".as_ptr(), here, to, MOVE_MOUNT_F_EMPTY_PATH) as i32)?;
     }
     Ok(())
 }

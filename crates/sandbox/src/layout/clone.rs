@@ -46,6 +46,26 @@ pub(super) fn copy(
     Ok(())
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Size {
+    pub entries: u64,
+    pub bytes: u64,
+}
+
+/// What a copy of `folder` would leave of `room`, if it fits.
+pub(super) fn room_after(folder: &Path, mut room: Size) -> Option<Size> {
+    let mut queue = vec![folder.to_owned()];
+    while let Some(folder) = queue.pop() {
+        for entry in folder.read_dir().ok()? {
+            let entry = entry.ok()?;
+            let about = entry.metadata().ok()?;
+            room = Size { entries: room.entries.checked_sub(1)?, bytes: room.bytes.checked_sub(about.len())? };
+            queue.extend(about.is_dir().then(|| entry.path()));
+        }
+    }
+    Some(room)
+}
+
 /// Makes real folders down to `depth`, and links to what is below.
 pub(super) fn link(from: &Path, to: &Path, depth: usize) -> Result<()> {
     match from.read_dir() {

@@ -4,8 +4,10 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use capstan_workspace::Survey;
 use rustix::fs::{Access, access};
 
+use super::links::install_prefix;
 use super::{Kind, Layout, Mount, Planner, Style, clone};
 use crate::environment::{TOOL_FOLDERS, paths};
 use crate::error::{At, Result};
@@ -31,7 +33,7 @@ const CREDENTIALS: &[&str] = &[
 ];
 
 impl Planner<'_> {
-    pub(super) fn tools(&mut self) -> Result<()> {
+    pub(super) fn tools(&mut self, survey: &Survey) -> Result<()> {
         if let (Some(name), Some(real)) = (std::env::home_dir(), self.user_home.clone()) {
             self.alias(&name, &real);
         }
@@ -44,7 +46,15 @@ impl Planner<'_> {
         }
         names.extend(TOOL_FOLDERS.iter().flat_map(|name| paths(name)));
         names.extend(paths("GOPATH").iter().flat_map(|root| [root.join("bin"), root.join("pkg")]));
-        let entries: Vec<_> = paths("PATH").into_iter().chain(self.base_interpreter()).collect();
+        let (environments, interpreters) = self.environments(survey);
+        names.extend(environments);
+        let mut entries = paths("PATH");
+        let programs = self.linked_programs(&entries);
+        let mut folders: Vec<_> = programs.iter().filter_map(|program| program.parent()).collect();
+        folders.sort();
+        folders.dedup();
+        entries.extend(folders.into_iter().filter(|folder| install_prefix(folder).is_some()).map(Path::to_owned));
+        entries.extend(interpreters);
         names.extend(entries.iter().filter_map(|entry| install_prefix(entry)).filter(|prefix| !self.shows(prefix)));
         let (tools, entries) = (self.resolve(names), self.resolve(entries));
         for (real, _) in &tools {
@@ -67,10 +77,41 @@ impl Planner<'_> {
             }
         }
         tools.iter().chain(&entries).for_each(|(real, name)| self.alias(name, real));
+        programs.iter().for_each(|program| self.lone_program(program));
+        self.java_folders();
         if self.layout.style != Style::Overlays {
             self.private_cargo_home()?;
         }
         Ok(())
+    }
+
+    /// Shows a program that is no part of an installation, without the folder around it.
+    fn lone_program(&mut self, name: &Path) {
+        if self.shows(name) {
+            return;
+        }
+        let Some(real) = name.canonicalize().ok().filter(|real| self.may_show(real)) else { return };
+        if !self.shows(&real) {
+            self.show(&real);
+        }
+        self.alias(name, &real);
+    }
+
+    /// Java takes the home folder from the user database and always takes `/tmp`, whatever the variables say.
+    fn java_folders(&mut self) {
+        if self.layout.style != Style::Overlays {
+            self.layout.variables.push(("GRADLE_USER_HOME", self.layout.home.join(".capstan-gradle")));
+            let theirs = paths("GRADLE_USER_HOME").pop().or_else(|| Some(self.user_home.as_ref()?.join(".gradle")));
+            let caches = theirs.map(|theirs| theirs.join("caches")).filter(|caches| caches.is_dir());
+            self.layout.variables.extend(caches.map(|caches| ("GRADLE_RO_DEP_CACHE", caches)));
+        } else if paths("GRADLE_USER_HOME").is_empty() {
+            self.layout.variables.push(("GRADLE_USER_HOME", self.layout.home.join(".gradle")));
+        }
+        let builds = ["pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
+        if self.is_direct() && builds.iter().any(|name| self.config.workspace.join(name).exists()) {
+            let option = format!("-Djava.io.tmpdir=\"{}\"", self.layout.temporary.display());
+            self.layout.variables.push(("JAVA_TOOL_OPTIONS", option.into()));
+        }
     }
 
     /// The folders among `names` that may be shown: each canonical and as named, outer ones first.
@@ -78,14 +119,8 @@ impl Planner<'_> {
         let mut found: Vec<_> = names.into_iter().filter_map(|name| Some((name.canonicalize().ok()?, name))).collect();
         found.retain(|(real, _)| real.is_dir() && self.may_show(real));
         found.sort();
+        found.dedup();
         found
-    }
-
-    /// The folder of the Python that the active virtual environment links to.
-    fn base_interpreter(&self) -> Option<PathBuf> {
-        // A command could rewrite one that lies in the checkout.
-        let active = paths("VIRTUAL_ENV").into_iter().find(|active| !active.starts_with(&self.config.checkout))?;
-        Some(active.join("bin/python").canonicalize().ok()?.parent()?.into())
     }
 
     fn may_show(&self, folder: &Path) -> bool {
@@ -96,7 +131,7 @@ impl Planner<'_> {
             .chain(personal.iter().map(PathBuf::as_path))
             .any(|kept| kept.starts_with(folder));
         let is_ours = self.config.hidden.iter().chain([&self.config.checkout]).any(|kept| folder.starts_with(kept));
-        let is_denied = folder.strip_prefix(home).is_ok_and(|rest| self.config.deny.denies(rest, true));
+        let is_denied = folder.strip_prefix(home).is_ok_and(|rest| self.config.deny.denies(rest, folder.is_dir()));
         !too_wide && !is_ours && !is_denied
     }
 
@@ -150,12 +185,4 @@ impl Planner<'_> {
     pub(super) fn cargo_home(&self) -> Option<PathBuf> {
         paths("CARGO_HOME").pop().or_else(|| Some(self.user_home.as_ref()?.join(".cargo")))?.canonicalize().ok()
     }
-}
-
-/// The folder above a `bin` on the `PATH`, if it looks like an installation and not like somebody's project.
-fn install_prefix(entry: &Path) -> Option<PathBuf> {
-    let is_bin = ["bin", "sbin", "shims", "condabin"].iter().any(|name| entry.ends_with(name));
-    let prefix = entry.parent().filter(|_| is_bin)?.canonicalize().ok()?;
-    let has = |name: &str| prefix.join(name).exists();
-    (["lib", "lib64", "libexec", "pyvenv.cfg"].into_iter().any(has) && !has(".git")).then_some(prefix)
 }

@@ -3,6 +3,7 @@
 mod clone;
 mod git;
 mod home;
+mod links;
 mod repoint;
 mod secrets;
 mod system;
@@ -148,11 +149,12 @@ impl Layout {
 impl Planner<'_> {
     fn plan(mut self) -> Result<Layout> {
         self.own_folders();
+        let survey = self.survey()?;
         if self.layout.style != Style::Image {
             self.system();
-            self.tools()?;
+            self.tools(&survey)?;
         }
-        self.workspace()?;
+        self.workspace(&survey)?;
         self.git()?;
         self.grants()?;
         self.settings()?;

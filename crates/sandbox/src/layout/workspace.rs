@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use capstan_workspace::{Survey, survey};
 
-use super::{Kind, Planner, Style, clone, repoint};
+use super::{Kind, Planner, Style, clone, holds_packages, repoint};
 use crate::Error;
 use crate::error::{At, Result};
 use crate::protocol::Cover;
@@ -16,31 +16,43 @@ use crate::watch::Watch;
 const MOST_HIDDEN_AT_START: usize = 32;
 const MOST_LOOSE_COPIES: usize = 32;
 const LARGEST_LOOSE_COPY: u64 = 8 << 20;
+/// The entries and bytes of build output that are copied into a worktree, in all.
+const OUTPUT_COPIES: clone::Size = clone::Size { entries: 5_000, bytes: 64 << 20 };
 /// Half of the kernel's default limit on mounts.
 const MOST_COVERS: usize = 50_000;
 
 impl Planner<'_> {
-    pub(super) fn workspace(&mut self) -> Result<()> {
+    pub(super) fn survey(&self) -> Result<Survey> {
         let config = self.config;
-        let kind = if config.read_only { Kind::Read } else { Kind::Write };
-        self.add(self.layout.folder.clone(), kind(config.workspace.clone()));
         // Never of the workspace: that would run git on what commands have written.
         let mut survey = survey(&config.checkout)?;
         let hidden: Vec<_> = config.hidden.iter().filter_map(|path| path.strip_prefix(&config.checkout).ok()).collect();
         for list in [&mut survey.files, &mut survey.ignored_dirs, &mut survey.ignored_files, &mut survey.nested_git] {
             list.retain(|path| !hidden.iter().any(|hidden| path.starts_with(hidden)));
         }
+        Ok(survey)
+    }
+
+    pub(super) fn workspace(&mut self, survey: &Survey) -> Result<()> {
+        let config = self.config;
+        let kind = if config.read_only { Kind::Read } else { Kind::Write };
+        self.add(self.layout.folder.clone(), kind(config.workspace.clone()));
         if config.in_place() && !self.is_direct() {
-            self.layout.watch = Watch::new(config, &survey);
+            self.layout.watch = Watch::new(config, survey);
         }
-        let denied = self.denied(&survey);
+        let denied = self.denied(survey);
         let is_open = |path: &&PathBuf| {
             !path.ancestors().any(|part| denied.binary_search_by(|denied| denied.as_path().cmp(part)).is_ok())
         };
         let folders: Vec<_> =
             survey.ignored_dirs.iter().filter(is_open).filter(|path| !path.ends_with("__pycache__")).collect();
         self.search_ignored(&folders)?;
-        folders.iter().try_for_each(|folder| self.ignored_folder(folder))?;
+        let mut room = OUTPUT_COPIES;
+        for folder in folders {
+            if !self.copy_output(folder, &mut room)? {
+                self.ignored_folder(folder)?;
+            }
+        }
         self.hide_denied(&denied);
         self.hide_from_diffs(&denied)?;
         if config.in_place() {
@@ -83,12 +95,39 @@ impl Planner<'_> {
         for (index, path) in denied.iter().enumerate() {
             let Ok(found) = self.config.workspace.join(path).symlink_metadata() else { continue };
             let at = self.layout.folder.join(path);
-            if index >= MOST_HIDDEN_AT_START && self.covers_later() {
+            if (index >= MOST_HIDDEN_AT_START || found.is_symlink()) && self.covers_later() {
                 self.layout.covers.push(Cover::Hide(at));
             } else if is_direct(&self.config.workspace, path) {
                 self.hide(at, found.is_dir());
             }
         }
+    }
+
+    /// Builds often begin by removing their output folder, which a mount does not allow. So a worktree gets a plain
+    /// copy of a small one, once. False if the folder is left to be mounted.
+    fn copy_output(&mut self, folder: &Path, room: &mut clone::Size) -> Result<bool> {
+        let config = self.config;
+        let (source, own) = (config.checkout.join(folder), config.workspace.join(folder));
+        let mark = format!("copied-{}", key(folder));
+        let was_copied = self.site.join("made").join(&mark).exists();
+        if was_copied && self.is_direct() && is_direct(&config.workspace, folder) {
+            // It was made for a backend that was tried first, and its links lead to the checkout.
+            let _ = (fs::remove_dir_all(&own), fs::remove_file(self.site.join("made").join(&mark)));
+        }
+        if config.in_place() || self.is_direct() {
+            return Ok(false);
+        } else if was_copied || config.read_only {
+            return Ok(was_copied);
+        }
+        // A folder that is there already was a mount point, or is the task's own.
+        let is_free = is_direct(&config.workspace, folder) && !own.exists() && own.parent().is_some_and(Path::is_dir);
+        if !is_free || holds_packages(&source) {
+            return Ok(false);
+        }
+        let Some(left) = clone::room_after(&source, *room) else { return Ok(false) };
+        *room = left;
+        fs::rename(self.draft(&source, None)?, &own).at(&own)?;
+        self.site.write(&mark, b"").map(|_| true)
     }
 
     fn ignored_folder(&mut self, folder: &Path) -> Result<()> {
@@ -126,6 +165,11 @@ impl Planner<'_> {
     /// Gives a granted file of the checkout a place in a workspace that lacks it: a mount point, or else a link.
     pub(super) fn place_in_workspace(&self, path: &Path) -> Result<()> {
         let (source, own) = (self.config.checkout.join(path), self.config.workspace.join(path));
+        // A backend that was tried first may have left its empty mount point.
+        if self.is_direct() && is_direct(&self.config.workspace, path) {
+            let is_empty = own.metadata().is_ok_and(|found| found.is_file() && found.len() == 0);
+            let _ = if is_empty { fs::remove_file(&own) } else { fs::remove_dir(&own) };
+        }
         if self.is_direct() && own.symlink_metadata().is_ok() {
             return Ok(());
         } else if !is_direct(&self.config.workspace, path) {
@@ -154,7 +198,11 @@ impl Planner<'_> {
         let mut copies = 0;
         for path in files.filter(|path| path.extension().is_none_or(|extension| extension != "pyc")) {
             let source = self.config.checkout.join(path);
-            let Some(found) = source.symlink_metadata().ok().filter(|found| found.is_file()) else { continue };
+            let Ok(found) = source.symlink_metadata() else { continue };
+            if !found.is_file() {
+                self.layout.covers.extend(self.covers_later().then_some(Cover::Freeze(source)));
+                continue;
+            }
             let copy = self.site.join("made").join(key(path));
             let is_copied = copies < MOST_LOOSE_COPIES && found.len() <= LARGEST_LOOSE_COPY && !self.is_direct();
             if is_copied && clone::copy_file(&source, &copy, &found).is_ok() {

@@ -114,6 +114,7 @@ impl Bench {
         let settings = json!({
             "workspace": workspace, "checkout": checkout, "scratch": scratch, "backend": backend.to_string(),
             "image": image, "hidden": hidden[0], "memory_mb": limits.memory_mb, "processes": limits.processes,
+            "files": self.config.files,
         });
         let mut command = Command::new(program);
         command.env_clear().env("PATH", system_path()).env("HOME", &self.home).arg(settings.to_string()).args(commands);

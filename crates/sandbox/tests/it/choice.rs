@@ -55,6 +55,15 @@ mod without_user_namespaces {
     }
 
     #[test]
+    fn the_backend_that_failed_leaves_nothing_in_landlocks_way() {
+        let mut bench = Bench::new(Backend::Auto);
+        std::os::unix::fs::symlink(bench.checkout("code.txt"), bench.checkout("deps/link")).unwrap();
+        bench.config.files.push(".env".into());
+        let mut owner = bench.owner(&["echo task >code.txt; cat deps/link .env"]);
+        assert_eq!(results(owner.env("PATH", with_bwrap(&bench, BLOCKED))), ["task\nSECRET\n"]);
+    }
+
+    #[test]
     fn with_no_backend_left_there_is_one_error_and_nothing_runs() {
         let bench = Bench::in_place(Backend::Auto);
         let seen = results(bench.owner(&[": >ran"]).env("PATH", with_bwrap(&bench, BLOCKED))).concat();

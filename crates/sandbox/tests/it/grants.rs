@@ -36,6 +36,7 @@ print(socket.create_connection((\"127.0.0.1\", int(open(\"port\").read())), time
 
 async fn what_the_network_installs_is_seen_by_later_commands(backend: Backend) {
     let bench = Bench::new(backend);
+    write(bench.checkout("deps/CACHEDIR.TAG"), "");
     let (sandbox, port) = (bench.sandbox(), greeter());
     let bystander = sandbox.start("sleep 600", false).await.unwrap();
     assert_eq!(run(&sandbox, "[ -e deps/new ] || echo missing").await, "missing\n");

@@ -128,7 +128,7 @@ fn links_that_a_command_leaves_do_not_lead_the_next_start_outside() {
 
 #[test]
 fn bubblewrap_without_overlays_gets_copies() {
-    let bench = Bench::new(Backend::Bubblewrap);
+    let bench = Bench::in_place(Backend::Bubblewrap);
     let real = host(&bench.root, "command -v bwrap");
     let old = format!(
         "[[ $* != *--overlay* ]] || {{ echo 'bwrap: Unknown option --overlay-src' >&2; exit 1; }}\nexec {} \"$@\"",
@@ -187,4 +187,54 @@ fn ordinary_user_gets_the_same_sandbox() {
             "{seen:?}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_build_can_remove_its_output_folder_and_it_stays_removed() {
+    let bench = Bench::new(Backend::Bubblewrap);
+    assert_eq!(
+        bench.once("cat deps/lib.txt deps/deep/* 2>/dev/null; rm -r deps && echo gone").await,
+        "library\ngone\n"
+    );
+    assert_eq!(bench.once("test -e deps || echo gone").await, "gone\n");
+    assert_eq!(read(bench.checkout("deps/lib.txt")), "library\n");
+}
+
+#[tokio::test]
+async fn a_folder_of_packages_is_not_copied() {
+    let bench = Bench::new(Backend::Bubblewrap);
+    write(bench.checkout("deps/CACHEDIR.TAG"), "");
+    assert_eq!(bench.once("echo more >>deps/lib.txt; cat deps/lib.txt").await, "library\nmore\n");
+    assert!(!bench.config.workspace.join("deps/lib.txt").exists());
+    assert_eq!(read(bench.checkout("deps/lib.txt")), "library\n");
+}
+
+#[tokio::test]
+async fn in_place_ignored_links_and_what_the_user_makes_later_are_kept() {
+    let bench = Bench::in_place(Backend::Bubblewrap);
+    host(&bench.config.checkout, "ln -s code.txt link.log; mkdir sub; ln -s ../code.txt sub/.env");
+    let sandbox = bench.sandbox();
+    run(&sandbox, "echo mine >own.log").await;
+    write(bench.checkout("late.log"), "precious");
+    assert_eq!(run(&sandbox, "rm own.log; rm -f *.log sub/.env 2>/dev/null; cat link.log").await, "original\n");
+    write(bench.checkout("sub/deps/data"), "precious");
+    run(&sandbox, "rm -rf sub/deps").await;
+    assert_eq!(["late.log", "sub/deps/data"].map(|path| read(bench.checkout(path))), ["precious"; 2]);
+    assert!(bench.checkout("sub/.env").is_symlink());
+}
+
+#[test]
+fn links_on_the_path_and_in_environments_lead_to_their_tools_and_no_further() {
+    let bench = Bench::in_place(Backend::Bubblewrap);
+    let script = r#"mkdir -p bin kit/{bin,lib} py/{bin,lib} env/bin notes; echo SECRET >notes/diary
+        program() { printf '#!/bin/sh\n%s\n' "$2" >$1; chmod +x $1; }
+        echo kit >kit/lib/data; program kit/bin/kit "cat $PWD/kit/lib/data"; program notes/lone 'echo lone'
+        program py/bin/python3 'echo python'; ln -s $PWD/py/bin/python3 env/bin/python; : >env/pyvenv.cfg
+        ln -s ../kit/bin/kit $PWD/notes/lone $PWD/notes/diary bin"#;
+    host(&bench.home, script);
+    let home = quoted(&bench.home);
+    host(&bench.config.checkout, &format!("ln -s {home}/env .venv; ln -s {home}/notes node_modules"));
+    let path = format!("{}/bin:{}", bench.home.display(), system_path());
+    let seen = results(bench.owner(&["kit; lone; .venv/bin/python; ls ~/notes"]).env("PATH", path));
+    assert_eq!(seen, ["kit\nlone\npython\nlone\n"]);
 }
