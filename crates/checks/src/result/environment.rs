@@ -7,6 +7,13 @@ pub fn is_at_fault(check: &Check, exit: i32, output: &str, any_failed: bool) -> 
     // Beside a failed test, such words may come from the code under test.
     lacks_node_modules(output)
         || (!any_failed && (lacks_program(check, exit, output) || lacks_runner(output) || lacks_dependencies(output)))
+        || (!any_failed && removes_a_mount(output))
+}
+
+/// The sandbox mounts the checkout's ignored folders, and a build may begin by removing one.
+pub fn removes_a_mount(output: &str) -> bool {
+    pattern!(r"(?m)^rm(?:dir)?: .*: Device or resource busy$|EBUSY: resource busy or locked, (?:rmdir|unlink|rename)")
+        .is_match(output)
 }
 
 fn lacks_node_modules(output: &str) -> bool {
@@ -44,6 +51,7 @@ fn lacks_runner(output: &str) -> bool {
         r"|^error: (?:no such (?:sub)?command|toolchain .* is not installed|linker .* not found|rustup could not choose)",
         r"|^error: could not (?:download file|create temp file|execute process .rustc)",
         r"|JAVA_HOME (?:is not set|is set to an invalid|environment variable is not defined)|No compiler is provided",
+        r"|Could not initialize native services|Could not create service of type FileLock|Could not determine a usable wildcard IP",
         r"|Cannot find a Java installation|Could not find or load main class org\.(?:gradle|apache\.maven)\.wrapper",
         r"|at org\.gradle\.wrapper\.(?:Download|Install|Exclusive)|^(?:wget|curl): Failed to fetch",
         r"|^go: .*(?:toolchain not available|requires go >= )|^go: download go1|failed to initialize build cache",

@@ -54,7 +54,11 @@ pub fn read_result(check: &Check, exit: Option<i32>, output: &str, max_tokens: u
     if !named {
         failures.push(failures::fingerprint(&output));
     }
-    Report { status, tests_run, failures, named, excerpt: excerpt::useful_lines(&output, max_tokens) }
+    let mut excerpt = excerpt::useful_lines(&output, max_tokens);
+    if status == Status::CannotStart && environment::removes_a_mount(&output) {
+        excerpt.push_str("\n hint: the sandbox protects that ignored path; remove it from your checkout, then resume");
+    }
+    Report { status, tests_run, failures, named, excerpt }
 }
 
 /// The text as a terminal would leave it: no escape sequences, and only the last state of a redrawn line.
