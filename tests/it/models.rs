@@ -80,7 +80,7 @@ fn the_cheap_model_summarises_on_the_same_budget_and_its_failure_is_not_the_task
         let talk = (0..30).map(|step| part(step).saying(listing(20)));
         let main = ScriptedModel::start(talk.chain([done()]).map(|turn| turn.usage(100, 0, 0)).collect());
         let ran = project.run(&main, &["--context-window", "8000"]).ends("answered");
-        assert_has(&heard(&cheap), &["read_file big.txt"]);
+        assert_has(&cheap.requests()[0].to_string(), &["read_file big.txt"]);
         assert_eq!(heard(&main).contains("The file lists values."), works);
         assert_eq!(spenders(&ran).contains(&json!(["compatible/cheap_model", "compact"])), works);
         assert_eq!(ran.of_type("warning").is_empty(), works);
@@ -131,4 +131,26 @@ fn fifty_tasks_finish_against_a_server_that_allows_five_requests_at_a_time() {
     runs.into_iter().for_each(|ran| drop(ran.ends("verified")));
     assert!(model.rejected() > 0);
     assert_eq!((model.count(), project.capstan(&["list", "--json"]).lines().len()), (100, 50));
+}
+
+#[test]
+fn the_cheap_model_notices_a_claim_of_passing_tests_in_any_language() {
+    for (verdict, end) in [("Yes.", "failed"), ("No.", "answered")] {
+        let (project, cheap) = (Project::calculator(), ScriptedModel::start(vec![Turn::text(verdict)]));
+        project.settings(&table("cheap_model", &cheap));
+        project.run(&ScriptedModel::start(vec![Turn::text("Alle Tests sind erfolgreich.")]), &[]).ends(end);
+        assert_has(&heard(&cheap), &["Alle Tests"]);
+    }
+}
+
+#[test]
+fn the_cheap_model_puts_its_choice_of_code_first() {
+    let project = Project::committed(&[]);
+    (0..9).for_each(|n| project.write(format!("part{n}.py"), format!("def failing_test_{n}():\n    return 'fix'\n")));
+    let (main, cheap) = (ScriptedModel::start(vec![done()]), ScriptedModel::start(vec![Turn::text("8")]));
+    project.settings(&table("cheap_model", &cheap));
+    project.run(&main, &[]).ends("answered");
+    let first_after = |text: String, mark: &str| text.split_once(mark).unwrap().1[.."part0.py".len()].to_owned();
+    let eighth = first_after(cheap.requests()[0].to_string(), "[8] ");
+    assert_eq!(first_after(main.requests()[0].to_string(), "<file path=\\\""), eighth);
 }

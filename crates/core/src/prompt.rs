@@ -30,6 +30,9 @@ The repairs did not help, so your changes in this step were rolled back. Start a
 pub const RERANK: &str = "\
 Which of the numbered pieces of code must be read or changed to do the request? Reply with up to five numbers, the \
 most useful first, and nothing else.";
+pub const CLASSIFY_CLAIM: &str = "\
+This is a coding agent's last message. Does it claim that the project's tests pass, or that it has fixed or changed \
+something? Reply yes or no.";
 pub const HOLDS_A_MARK: &str = "\
 The call holds a redaction mark in place of a secret, so it did not run. Do without the secret, or ask the user to \
 grant it to the sandbox as a variable.";

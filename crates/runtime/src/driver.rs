@@ -205,9 +205,9 @@ fn frames_differently(before: &Terms, after: &Terms) -> bool {
 fn reaches_outside(intent: &Intent<'_>) -> bool {
     match intent {
         Intent::Perform(jobs) => jobs.iter().any(|job| *job.effect != Effect::Read),
-        Intent::Prepare(_) | Intent::Inspect { .. } | Intent::Examine { .. } => false,
+        Intent::Prepare(_) | Intent::Examine { .. } => false,
         Intent::Open | Intent::Retrieve { .. } | Intent::Compact | Intent::Ask { .. } => true,
-        Intent::Check { .. } | Intent::Restore(_) => true,
+        Intent::Inspect { .. } | Intent::Check { .. } | Intent::Restore(_) => true,
     }
 }
 

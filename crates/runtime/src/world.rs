@@ -168,7 +168,7 @@ impl World {
             Intent::Examine { call, effect, tree } => {
                 Ok(vec![self.workspace()?.examine(state, call.id, effect, tree, state.tree.clone())?])
             }
-            Intent::Inspect { last_step, always } => self.inspect(state, last_step, always),
+            Intent::Inspect { last_step, always } => self.inspect(sight, last_step, always).await,
             Intent::Restore(to) => {
                 let restored = self.workspace().and_then(|files| files.restore(&state.tree, to));
                 Ok(vec![Input::Restored(restored.map_err(|error| error.to_string()))])

@@ -1,14 +1,16 @@
 //! Chooses a tree's checks, runs them, and reads their output.
 
 use capstan_checks::{self as checks, Project};
-use capstan_core::{Call, CallResult, Check, CheckKind, Failure, Finding, Input, Inspection, Report, State, Status};
+use capstan_core::{
+    Call, CallResult, Check, CheckKind, Failure, Finding, Input, Inspection, Report, Stage, State, Status, prompt,
+};
 use capstan_mcp::meta::{Facts, Terms};
 use capstan_mcp::{Client, Reply};
 use capstan_text::count_redaction_marks;
 use capstan_workspace::By;
 
-use super::World;
 use super::calling::send;
+use super::{Sight, World};
 use crate::Error;
 use crate::files::named;
 
@@ -16,7 +18,20 @@ use crate::files::named;
 const WHOLE_OUTPUT: usize = 1 << 28;
 
 impl World {
-    pub(super) fn inspect(&mut self, state: &State, last_step: bool, always: bool) -> Result<Vec<Input>, Error> {
+    pub(super) async fn inspect(
+        &mut self,
+        sight: Sight<'_>,
+        last_step: bool,
+        mut always: bool,
+    ) -> Result<Vec<Input>, Error> {
+        let (state, mut cost) = (sight.state, Vec::new());
+        // The core knows a claim of passing tests only in plain English or Chinese.
+        if last_step && !always && state.tree.is_start() && !state.terms.policy.read_only {
+            let verdict;
+            (verdict, cost) =
+                self.ask_cheap(sight, Stage::Verify, prompt::CLASSIFY_CLAIM, || state.answer.clone(), 256).await;
+            always = verdict.is_some_and(|verdict| verdict.trim().to_lowercase().starts_with("yes"));
+        }
         let captured = self.capture_meanwhile()?;
         let tree = if let Input::Captured { tree, .. } = &captured { tree.clone() } else { state.tree.clone() };
         let files = self.workspace()?;
@@ -39,7 +54,7 @@ impl World {
             inspection.checks = project.checks_for(&changes).into_iter().map(ours).collect();
             inspection.concerns = project.concerns(&changes);
         }
-        Ok(vec![captured, Input::Inspected(inspection)])
+        Ok([cost, vec![captured, Input::Inspected(inspection)]].concat())
     }
 
     pub(super) async fn check(
@@ -85,7 +100,7 @@ impl World {
 
 async fn run(client: &Client, state: &State, call: &Call, check: &Check) -> CallResult {
     if count_redaction_marks(&check.command) > 0 {
-        return cannot_start(capstan_core::prompt::HOLDS_A_MARK.into());
+        return cannot_start(prompt::HOLDS_A_MARK.into());
     }
     let Reply { text, facts, .. } =
         send(client, call, &Terms { max_tokens: Some(WHOLE_OUTPUT), ..Terms::default() }).await;
