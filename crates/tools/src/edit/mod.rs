@@ -37,6 +37,9 @@ struct Splice {
 pub fn replace(path: &str, bytes: &[u8], file: &Decoded, old: &str, new: &str, all: bool) -> Result<Edited, Failure> {
     let (given, unified) = (old, Unified::new(&file.text));
     let (text, old, new) = (&*unified.text, Unified::new(old).text, Unified::new(new).text);
+    // A file whose lines end in a bare CR is matched as it is, so the given text takes that ending.
+    let bare_cr = !text.contains('\n') && text.contains('\r');
+    let [old, new] = [old, new].map(|given| if bare_cr { given.replace('\n', "\r").into() } else { given });
     if old.is_empty() {
         let hint =
             "to insert, give a nearby line as old_text and repeat it in new_text; to fill a file, use write_file";

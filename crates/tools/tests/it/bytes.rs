@@ -132,3 +132,12 @@ async fn any_edit_either_replaces_one_match_or_changes_nothing() {
     }
     assert!(edited > 30);
 }
+
+#[tokio::test]
+async fn a_file_with_bare_cr_line_ends_gets_no_lf() {
+    let bench = Bench::files().await;
+    bench.put("f", "limit = 41\rrate = 71\r");
+    let edit = json!({"path": "f", "old_text": "limit = 41\nrate = 71", "new_text": "limit = 41\nrate = 72\ncap = 9"});
+    bench.call("edit_file", edit).await.ok();
+    assert_eq!(bench.text("f"), "limit = 41\rrate = 72\rcap = 9\r");
+}
