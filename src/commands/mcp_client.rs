@@ -6,8 +6,8 @@ mod list;
 use std::process::Stdio;
 
 use capstan_core::Options;
-use capstan_mcp::Client;
 use capstan_mcp::lint::Definition;
+use capstan_mcp::{Client, Tool};
 use capstan_runtime::Servers;
 use capstan_text::DenyList;
 use serde_json::json;
@@ -64,7 +64,8 @@ async fn lint(client: &Client, server: Option<&str>, json: bool) -> Result<i32> 
     let definitions: Vec<Definition> = (tools.iter().map(|listed| &listed.tool))
         .map(|tool| Definition { name: &tool.name, description: &tool.description, schema: &tool.schema })
         .collect();
-    let chosen = tools.iter().filter(|listed| server.is_none_or(|server| listed.tool.server == server));
+    let belongs = |tool: &Tool, server| tool.server == server || tool.name.starts_with(&format!("{server}__"));
+    let chosen = tools.iter().filter(|listed| server.is_none_or(|server| belongs(&listed.tool, server)));
     let chosen: std::collections::BTreeSet<&String> = chosen.map(|listed| &listed.tool.name).collect();
     if let Some(server) = server.filter(|_| chosen.is_empty()) {
         return Err(Failure::usage(format!("no server named {server:?} has tools\n hint: see `capstan mcp list`")));

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rmcp::model::{ProtocolVersion, SubscriptionFilter};
+use rmcp::model::{ErrorCode, ProtocolVersion, SubscriptionFilter};
 use rmcp::service::{ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::{RoleClient, ServiceError};
 use tokio::time::{Instant, sleep_until, timeout};
@@ -44,6 +44,11 @@ impl Link {
             Err(fault @ (Fault::Unreached(..) | Fault::TimedOut(_))) => {
                 Self::start(server, program, second, limit.min(SECOND_HANDSHAKE)).await.map_err(|_| fault)
             }
+            // The SDK gives up on the newest protocol after ten seconds, which a slow start can outlast.
+            Err(Fault::Rejected(_)) => {
+                let newest = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] };
+                Self::start(server, program, newest, limit).await
+            }
             outcome => outcome,
         }
     }
@@ -59,6 +64,11 @@ impl Link {
         let handler = Handler::new(&server.name, server.shared.clone());
         match timeout(limit, handler.serve_with_lifecycle((stdio::messages(pipes.output), pipes.input), mode)).await {
             Ok(Ok(service)) => Ok(Self::new(server, service, Some(child)).await),
+            Ok(Err(ClientInitializeError::JsonRpcError(error)))
+                if error.code == ErrorCode::UNSUPPORTED_PROTOCOL_VERSION =>
+            {
+                Err(Fault::Rejected(error.message.into()))
+            }
             Ok(Err(error)) => Err(match refusal(&server.name, error) {
                 Fault::Unreached(..) => Fault::Unreached(child.account().await, None),
                 fault => Fault::Unreached(fault.to_string(), None),

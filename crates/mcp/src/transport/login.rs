@@ -21,7 +21,11 @@ const CLIENT_NAME: &str = "Capstan";
 pub async fn login(name: &str, settings: &ServerSettings, setup: &Setup, open: impl FnOnce(&str)) -> Result<(), Error> {
     let shared = Arc::default();
     let resolver = Resolver::new(&setup.checkout, &shared);
-    let failed = |cause: &str, hint| Error::Login { server: name.into(), cause: shared.redact(cause), hint };
+    let failed = |cause: &str, hint| {
+        // The SDK's errors can quote a whole web page.
+        let cause = shared.redact(cause.lines().next().unwrap_or_default()).chars().take(300).collect();
+        Error::Login { server: name.into(), cause, hint }
+    };
     let unusable = |cause: String| failed(&cause, "correct the server's settings");
     let url = settings.url.as_ref().ok_or_else(|| failed("it has no url", "give a program its secret under `env`"))?;
     let url = resolver.endpoint(url, settings).map_err(unusable)?.url;

@@ -39,6 +39,14 @@ async fn logs_on_either_stream_and_a_brittle_handshake_do_no_harm() {
 }
 
 #[tokio::test]
+async fn a_new_server_that_answers_too_late_for_the_probe_is_still_reached() {
+    let bench = Bench::new();
+    let client = bench.client(&(bench.server("s", "modern slow") + "startup_timeout_sec = 60")).await;
+    assert_eq!(client.statuses().await[0].protocol.as_deref(), Some("2026-07-28"));
+    assert_eq!(bench.logged("too slow").len(), 1);
+}
+
+#[tokio::test]
 async fn a_call_that_was_cut_off_is_not_sent_again_and_the_server_is_restarted() {
     let bench = Bench::new();
     let toml = bench.server("s", "") + "tools.die.fallback = 'other__echo'\n" + &bench.server("other", "");

@@ -141,7 +141,11 @@ def serve_stdio():
         method = message.get("method")
         if method == "server/discover" and "brittle" in TRAITS:
             sys.exit("the first message must be initialize")
-        if method == "subscriptions/listen":
+        if method == "initialize" and "modern" in TRAITS:
+            send(id=message["id"], error={"code": -32022, "message": "2026-07-28 only"})
+        elif method == "server/discover" and "slow" in TRAITS and len((FOLDER / "log").read_text().split("start")) == 2:
+            log("too slow")
+        elif method == "subscriptions/listen":
             state["listener"] = message["id"]
             params = {"notifications": message["params"]["notifications"],
                       "_meta": {"io.modelcontextprotocol/subscriptionId": message["id"]}}
