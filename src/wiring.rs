@@ -1,10 +1,12 @@
 //! Turns folders, settings and flags into the parts that a task runs on.
 
+mod embedder;
 pub mod models;
 mod options;
 pub mod servers;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use capstan_core::{Options, Terms};
@@ -122,7 +124,11 @@ impl Repository {
     /// One cache for the checkout and all its worktrees.
     pub fn index(&self) -> Index {
         let name = capstan_text::digest(self.root.as_os_str().as_encoded_bytes());
-        Index::new(self.home.path().join("words").join(name), self.deny.clone())
+        let index = Index::new(self.home.path().join("words").join(name), self.deny.clone());
+        match &self.settings.embedding_model {
+            Some(model) => index.with_embedder(Arc::new(embedder::Remote::new(model, &self.settings))),
+            None => index,
+        }
     }
 
     /// Regex search in `root`, which is the checkout or one of its worktrees. They share one index.

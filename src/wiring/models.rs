@@ -51,7 +51,11 @@ pub async fn connect(repository: &Repository, options: &Options) -> Result<Model
 }
 
 async fn model(settings: ModelSettings) -> Result<Model> {
-    let endpoint = Endpoint {
+    Model::connect(&endpoint(settings)?).await.map_err(Failure::usage)
+}
+
+pub(super) fn endpoint(settings: ModelSettings) -> Result<Endpoint> {
+    Ok(Endpoint {
         model: settings.name.unwrap_or_default(),
         base_url: settings.base_url,
         tool_calls: settings.tool_calls.map(|mode| mode.parse()).transpose().map_err(Failure::usage)?,
@@ -67,6 +71,5 @@ async fn model(settings: ModelSettings) -> Result<Model> {
         first_byte_seconds: settings.first_byte_seconds,
         silence_seconds: settings.silence_seconds,
         patience_seconds: settings.patience_seconds,
-    };
-    Model::connect(&endpoint).await.map_err(Failure::usage)
+    })
 }

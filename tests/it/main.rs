@@ -10,6 +10,7 @@ mod models;
 mod project;
 #[cfg(target_os = "linux")]
 mod providers;
+mod retrieve;
 mod run;
 mod script;
 mod search;
