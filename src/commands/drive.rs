@@ -117,8 +117,9 @@ async fn converse(repository: &Repository, driver: &mut Driver) -> Result<()> {
     }
     loop {
         driver.drive().await?;
-        let (Some(terminal), Some(reason)) = (&terminal, driver.state().reason()) else { return Ok(()) };
-        let patch = if reason.awaits_verdict() { patch(driver.files(), driver.state())? } else { String::new() };
+        let (Some(terminal), Some(_)) = (&terminal, driver.state().reason()) else { return Ok(()) };
+        let patch =
+            if driver.state().awaits_verdict() { patch(driver.files(), driver.state())? } else { String::new() };
         let answer = tokio::select! {
             answer = terminal.ask(driver.state(), &patch) => answer,
             () = post(driver) => continue,

@@ -50,6 +50,7 @@ impl Terminal {
         let detail = plain.clone().yellow().apply_to(printable(&end.detail));
         let (prompt, offers_always) = match (end.reason?, state.question()) {
             (Reason::Budget, _) => return None,
+            (Reason::Environment, _) if !state.awaits_verdict() => return None,
             (Reason::Question | Reason::Loop, _) => {
                 complain(detail);
                 let text =

@@ -121,6 +121,12 @@ impl TaskResult {
 
     /// The commands that make sense now.
     pub fn say_next(&self) {
+        if matches!(self.reason, Some(Reason::Preexisting | Reason::Environment)) {
+            say(
+                " hint: checks run in the sandbox: offline, and without denied files or what lies outside the repository. \
+                 Under [sandbox] in capstan.toml, `files`, `ports`, `variables` and `setup` grant more",
+            );
+        }
         let task = &self.task;
         let mut next = match (self.outcome, self.reason) {
             (_, Some(Reason::Question | Reason::Loop)) => vec![format!("capstan resume {task} \"MESSAGE\"")],

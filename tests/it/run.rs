@@ -223,3 +223,12 @@ fn wrong_usage_exits_2_with_a_hint_and_starts_no_task() {
     }
     assert_eq!((project.capstan(&["list", "--json"]).out.as_str(), model.count()), ("", 0));
 }
+
+#[test]
+fn with_no_sandbox_the_first_command_pauses_the_task_with_the_cause() {
+    let (project, model) = (Project::calculator(), ScriptedModel::start(vec![bash("touch made"), done()]));
+    project.settings("[sandbox]\nbackend = \"seatbelt\"\n");
+    let paused = project.run(&model, &["--auto", "--in-place"]).ends("environment");
+    assert_has(&paused.detail(), &["No command can run", "hint:"]);
+    assert_eq!((model.count(), project.root.join("made").exists()), (1, false));
+}

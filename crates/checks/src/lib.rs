@@ -15,11 +15,11 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-pub use tampering::{decides_results, edits_installed_package};
 pub use commands::{install_hints, is_test_command};
 pub use project::Project;
 pub use result::{Report, Status, read_result};
 pub use syntax::syntax_errors;
+pub use tampering::{decides_results, edits_installed_package};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Check {

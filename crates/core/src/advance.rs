@@ -1,6 +1,6 @@
 //! The stage graph: the next event that follows from the state alone.
 
-use crate::state::Phase;
+use crate::state::{Obstacle, Phase};
 use crate::{Event, Note, Outcome, Reason, State, gate, prompt, verify};
 
 const REPEATS_TO_REFLECT: usize = 3;
@@ -17,10 +17,14 @@ pub(crate) fn next(state: &State) -> Option<Event> {
         let void = end.outcome.is_success() && end.tree != state.tree;
         return void.then(|| state.paused(Reason::Review, "The files have changed since the last verdict."));
     }
-    if let Some(call) = state.unknown_write.as_ref().filter(|_| !state.cancelling && !state.setup.relay) {
-        let detail =
-            format!("`{call}` was interrupted, and may or may not have had its effect. Check that, then go on.");
-        return Some(state.paused(Reason::Question, detail));
+    if let Some(obstacle) = state.obstacle.as_ref().filter(|_| !state.cancelling && !state.setup.relay) {
+        return Some(match obstacle {
+            Obstacle::UnknownWrite(call) => state.paused(
+                Reason::Question,
+                format!("`{call}` was interrupted, and may or may not have had its effect. Check that, then go on."),
+            ),
+            Obstacle::NoSandbox(cause) => state.paused(Reason::Environment, format!("No command can run: {cause}")),
+        });
     }
     if !state.calls.is_empty() {
         return gate::next(state);

@@ -189,8 +189,8 @@ fn obey(state: &State, user: String, command: Command, running: bool) -> Result<
     let declined = |call, why| Event::Declined { call, user: user.clone(), why };
     let end = state.end.as_ref();
     let question = state.question().filter(|_| end.is_some());
-    let awaits_verdict = state.reason().is_some_and(Reason::awaits_verdict);
-    let awaits_a_nod = matches!(state.reason(), Some(Reason::Loop | Reason::Question));
+    let awaits_verdict = state.awaits_verdict();
+    let awaits_a_nod = !awaits_verdict && state.reason().is_some_and(|reason| reason != Reason::Budget);
     let more = match (command, question) {
         (Command::Cancel, _) => {
             return match end.map(|end| end.outcome) {

@@ -36,8 +36,8 @@ pub struct State {
     pub(crate) phase: Phase,
     pub(crate) replied: bool,
     pub(crate) cancelling: bool,
-    /// An outside write whose outcome is unknown, until a person has been told.
-    pub(crate) unknown_write: Option<String>,
+    /// What a call has run into that only a person can deal with, until the task has paused for it.
+    pub(crate) obstacle: Option<Obstacle>,
     /// The calls that changed ignored files, which a merge leaves behind.
     pub(crate) unheld: Vec<String>,
     /// Since the person last spoke, the model has said that the tests pass.
@@ -109,6 +109,14 @@ impl Attempt {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Obstacle {
+    /// The outside write that this names may or may not have happened.
+    UnknownWrite(String),
+    /// No command can run, for this cause.
+    NoSandbox(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Restoring {
     pub to: Tree,
     /// The snapshot that a person named; `None` in a roll-back.
@@ -160,7 +168,7 @@ impl State {
             phase: Phase::Think,
             replied: false,
             cancelling: false,
-            unknown_write: None,
+            obstacle: None,
             unheld: Vec::new(),
             claimed_a_pass: false,
             restoring: None,
@@ -189,6 +197,14 @@ impl State {
 
     pub fn reason(&self) -> Option<Reason> {
         self.end.as_ref()?.reason
+    }
+
+    /// Whether the work is finished but for a person's verdict on it.
+    pub fn awaits_verdict(&self) -> bool {
+        match self.reason() {
+            Some(Reason::Environment) => self.phase == Phase::Verify,
+            reason => matches!(reason, Some(Reason::Review | Reason::Preexisting)),
+        }
     }
 
     /// What a call of this task waits to hear.

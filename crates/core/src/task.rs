@@ -155,13 +155,6 @@ pub enum Reason {
     Preexisting,
 }
 
-impl Reason {
-    /// Whether the work is finished but for a person's verdict on it.
-    pub fn awaits_verdict(self) -> bool {
-        matches!(self, Self::Environment | Self::Review | Self::Preexisting)
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct End {
     pub outcome: Outcome,

@@ -116,7 +116,11 @@ impl Shell {
 }
 
 fn not_finished(error: capstan_sandbox::Error) -> Failure {
-    Failure::from_error(&error).with(if error.may_have_run() { Facts::Lost } else { Facts::Unavailable })
+    let failure = Failure::from_error(&error);
+    match error {
+        capstan_sandbox::Error::Refused(_) => failure,
+        _ => failure.with(if error.may_have_run() { Facts::Lost } else { Facts::Unavailable }),
+    }
 }
 
 fn describe(output: &Output, timed_out: &str, max_tokens: usize) -> Outcome {

@@ -184,7 +184,7 @@ async fn converse(
 ) -> Result<()> {
     loop {
         waiting.watch(interrupt, driver.drive()).await?;
-        if !driver.state().reason().is_some_and(|reason| reason == Reason::Approval || reason.awaits_verdict()) {
+        if driver.state().reason() != Some(Reason::Approval) && !driver.state().awaits_verdict() {
             return Ok(());
         }
         match asking::ask(driver, redactor, waiting).await? {

@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use super::{Attempt, OpenCall, Phase, Progress, Restoring, State};
+use super::{Attempt, Obstacle, OpenCall, Phase, Progress, Restoring, State};
 use crate::room::IMAGE;
 use crate::verify::Verification;
 use crate::{
@@ -126,7 +126,7 @@ impl State {
                 if end.outcome.is_success() {
                     self.step = self.plan.len();
                 }
-                self.unknown_write.take_if(|_| end.reason == Some(crate::Reason::Question));
+                self.obstacle.take_if(|_| end.outcome == Outcome::Paused);
                 self.cancelling = false;
                 self.end = Some(end.clone());
             }
@@ -229,6 +229,11 @@ impl State {
             Progress::Started { effect: Effect::Change(change), .. } if result.failure.is_none() => {
                 self.seen.changed(change);
             }
+            Progress::Started { effect: Effect::Command { .. }, .. }
+                if result.failure == Some(Failure::Unavailable) =>
+            {
+                self.obstacle = Some(Obstacle::NoSandbox(result.text.clone()));
+            }
             Progress::Started { effect: Effect::Command { network, background, test }, .. } => {
                 if *test && !background {
                     self.attempt.own_test_failed = result.finding != Some(Finding::Exit(0));
@@ -241,7 +246,7 @@ impl State {
             }
             Progress::Started { effect: Effect::Outside { tier, .. }, .. } => {
                 if *tier != Tier::Automatic && result.failure == Some(Failure::UnknownOutcome) {
-                    self.unknown_write = Some(open.call.headline());
+                    self.obstacle = Some(Obstacle::UnknownWrite(open.call.headline()));
                 }
                 // The tree says nothing of another system, so only the same answer again makes a loop.
                 answer = &result.text;
