@@ -25,7 +25,7 @@ pub(super) fn copy(
     while let Some((from, to)) = queue.pop() {
         let copied = from.symlink_metadata().and_then(|about| {
             if about.is_dir() {
-                fs::create_dir(&to)?;
+                fs::create_dir_all(&to)?;
                 let entries = from.read_dir()?.flatten().map(|entry| (entry.path(), to.join(entry.file_name())));
                 queue.extend(entries.filter(|(path, _)| wanted(path)));
             } else if about.is_symlink() {

@@ -1,5 +1,6 @@
 //! The workspace, with the checkout's ignored folders in it.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -116,8 +117,11 @@ impl Planner<'_> {
         }
         if config.in_place() || self.is_direct() {
             return Ok(false);
-        } else if was_copied || config.read_only {
-            return Ok(was_copied);
+        } else if was_copied {
+            self.top_up(folder, &self.site.join("made").join(&mark))?;
+            return self.site.write(&mark, b"").map(|_| true);
+        } else if config.read_only {
+            return Ok(false);
         }
         // A folder that is there already was a mount point, or is the task's own.
         let is_free = is_direct(&config.workspace, folder) && !own.exists() && own.parent().is_some_and(Path::is_dir);
@@ -128,6 +132,24 @@ impl Planner<'_> {
         *room = left;
         fs::rename(self.draft(&source, None)?, &own).at(&own)?;
         self.site.write(&mark, b"").map(|_| true)
+    }
+
+    /// Adds to a copied folder what the user has put in the checkout's since `mark` was written, such as a missing tool.
+    fn top_up(&self, folder: &Path, mark: &Path) -> Result<()> {
+        let (checkout, workspace) = (&self.config.checkout, &self.config.workspace);
+        let changed = |path: &Path| path.symlink_metadata().ok().map(|about| (about.ctime(), about.ctime_nsec()));
+        let since = changed(mark);
+        let wanted = |path: &Path| {
+            let Ok(inside) = path.strip_prefix(checkout) else { return false };
+            let (own, is_folder) = (workspace.join(inside), path.is_dir() && !path.is_symlink());
+            let is_new = own.symlink_metadata().is_err() && changed(path) >= since;
+            // The task may have put a link there, which would lead the copy out of the workspace.
+            is_direct(workspace, inside)
+                && (is_new || (is_folder && own.is_dir()))
+                && !self.secrets.iter().any(|secret| secret == path)
+        };
+        let source = checkout.join(folder);
+        if wanted(&source) { clone::copy(&source, &workspace.join(folder), &wanted, None) } else { Ok(()) }
     }
 
     fn ignored_folder(&mut self, folder: &Path) -> Result<()> {
