@@ -1,6 +1,7 @@
 //! The commands and options that users type.
 
 mod mcp;
+mod mcp_client;
 
 use std::path::PathBuf;
 
@@ -8,7 +9,8 @@ use capstan_model::ToolCalls;
 use capstan_store::Head;
 use clap::{Args, Parser, Subcommand};
 
-pub use self::mcp::{Mcp, ServerName};
+pub use self::mcp::{Mcp, Serve, ServerName};
+pub use self::mcp_client::{Host, McpClient, ServerFlags};
 
 /// A coding agent that works in a sandboxed git worktree, runs the project's checks, and hands you a diff.
 #[derive(Parser)]
@@ -98,12 +100,19 @@ pub enum Command {
         #[arg(long, short)]
         glob: Option<String>,
     },
+    /// Show the code that a task would start with. Asks no model
+    Retrieve {
+        /// What the task is to do; `-` reads it from standard input
+        request: String,
+    },
     /// Build this repository's search indexes ahead, or bring them up to date
     Index {
         /// Only the index behind this mode. Repeatable
         #[arg(long = "mode", value_enum, value_name = "MODE")]
         modes: Vec<SearchMode>,
     },
+    /// Every tool with its server, tier, credential level and default
+    Tools(ServerFlags),
     /// The Model Context Protocol
     #[command(subcommand)]
     Mcp(Mcp),

@@ -5,12 +5,15 @@ mod doctor;
 mod drive;
 mod look;
 mod mcp;
+mod mcp_client;
 mod message;
 mod report;
 mod retention;
+mod retrieve;
 mod run;
 mod search;
 mod set_up;
+mod tools;
 mod verdict;
 
 use capstan_core::Command as Say;
@@ -42,8 +45,11 @@ pub async fn dispatch(Arguments { command, json }: Arguments) -> Result<i32> {
         Command::Cancel { task } => verdict::cancel(home, &task, json),
         Command::Discard { task } => verdict::discard(home, &task, json),
         Command::Audit(arguments) => audit::audit(home, arguments, json),
-        Command::Mcp(Mcp::Serve { name, root, listen }) => mcp::serve(home, name, root, listen).await,
+        Command::Tools(flags) => tools::tools(home, flags, json).await,
+        Command::Mcp(Mcp::Client(command)) => mcp_client::dispatch(home, command, json).await,
+        Command::Mcp(Mcp::Serve(arguments)) => mcp::serve(home, &arguments).await,
         Command::Search { pattern, mode, glob } => search::search(home, pattern, mode, glob, json),
+        Command::Retrieve { request } => retrieve::retrieve(home, &request, json),
         Command::Index { modes } => search::index(home, &modes, json),
         Command::Init => set_up::init(json),
         Command::Doctor { model } => doctor::doctor(home, &model, json).await,
