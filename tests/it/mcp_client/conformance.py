@@ -23,7 +23,7 @@ def capstan(*words):
     global logins_left
     environment = {"PATH": os.environ["PATH"], "HOME": home, "CAPSTAN_HOME": home, "BROWSER": BROWSER}
     ran = subprocess.run([os.environ["CAPSTAN"], *words, "--json"], cwd=project, env=environment, text=True,
-                         stdin=subprocess.DEVNULL, capture_output=True)
+                         stdin=subprocess.DEVNULL, capture_output=True, check=False)
     print(words, ran.stdout[-400:], ran.stderr, file=sys.stderr)
     if "capstan mcp login" in ran.stdout + ran.stderr and logins_left:
         logins_left -= 1

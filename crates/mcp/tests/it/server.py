@@ -16,9 +16,9 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 FOLDER, TRAITS = Path(sys.argv[1]), sys.argv[2:]
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-THINGS = "invoice ticket customer order shipment contract employee budget warehouse supplier".split()
-THINGS += "meeting payment refund campaign survey dashboard alert licence vehicle patient".split()
-VERBS = "create delete archive export approve assign rename merge count translate".split()
+THINGS = ["invoice", "ticket", "customer", "order", "shipment", "contract", "employee", "budget", "warehouse", "supplier"]
+THINGS += ["meeting", "payment", "refund", "campaign", "survey", "dashboard", "alert", "licence", "vehicle", "patient"]
+VERBS = ["create", "delete", "archive", "export", "approve", "assign", "rename", "merge", "count", "translate"]
 RESOURCES = {"docs://refunds": ("Refund policy", "Refunds take 14 days."), "docs://style": ("Style guide", "Use tabs."),
              "file:///srv/.env": ("Refund secrets", "KEY=1")}
 FORM = {"type": "object", "required": ["age"], "properties": {
@@ -56,7 +56,7 @@ def tools():
                 for thing in THINGS for verb in VERBS]
     wording = FOLDER / "wording"
     echo = tool("echo", wording.read_text() if wording.exists() else "Says it back.", text={"type": "string"})
-    names = ["echo"] if "few" in TRAITS else "echo env sleep die die_once big picture forge ask grow link refuse".split()
+    names = ["echo"] if "few" in TRAITS else ["echo", "env", "sleep", "die", "die_once", "big", "picture", "forge", "ask", "grow", "link", "refuse"]
     names += ["grown"] * state["grown"] + ["a.b", "a_b", "查询", "x" * 90] * ("odd_names" in TRAITS)
     return [echo if name == "echo" else tool(name, f"Does {name}.") for name in names]
 
