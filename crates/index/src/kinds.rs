@@ -36,6 +36,8 @@ impl Kind {
             | "lock" | "lockfile" | "sum" | "map" | "snap" | "log" => Kind::Unread,
             _ if ends(&["-lock", "shrinkwrap", ".min"]) && !matches!(extension, "c" | "h" | "ts") => Kind::Unread,
             _ if !is_code(name) => Kind::Other,
+            // A version in the name marks a copy of somebody else's library.
+            _ if stem.rsplit_once('-').is_some_and(|(_, end)| is_version(end)) => Kind::Made,
             _ if ends(&[".pb", "_pb2", ".g"]) => Kind::Made,
             _ if ends(&["_test", "_tests", ".test", ".spec", "_spec", "Test", "Tests"]) => Kind::Test,
             _ if stem.starts_with("test_") || matches!(stem, "test" | "tests" | "conftest") => Kind::Test,
@@ -47,10 +49,14 @@ impl Kind {
     pub fn share(self) -> f32 {
         match self {
             Kind::Source => 1.0,
-            Kind::Test | Kind::Other => 0.5,
+            Kind::Test | Kind::Other => 0.4,
             Kind::Made | Kind::Unread => 0.05,
         }
     }
+}
+
+fn is_version(text: &str) -> bool {
+    text.contains('.') && text.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit())
 }
 
 /// Whether a list of words holds `word`.

@@ -75,15 +75,16 @@ impl Mentions {
         let is_named = |name: &str| names.iter().any(|given| given.eq_ignore_ascii_case(name));
         let namesakes: Vec<usize> =
             (0..files.len()).filter(|&at| is_named(kinds::file_name(&files[at].path))).collect();
-        let mut frames = 0.0;
+        let mut frames = 1.0;
         for mention in &self.paths {
             let fit =
                 |at: usize| fit(&mention.path, &files[at].path).map(|parts| (parts, std::cmp::Reverse(files[at].kind)));
             let Some(best) = namesakes.iter().filter_map(|&at| fit(at)).max() else { continue };
             let fitting = || namesakes.iter().copied().filter(|&at| fit(at) == Some(best));
             let count = namesakes.iter().filter(|&&at| fit(at).is_some_and(|(parts, _)| parts == best.0)).count();
-            frames += f32::from(mention.line.is_some());
             let certainty = 1.0 / count as f32 / if mention.line.is_some() { frames } else { 1.0 };
+            // A test's own frame does not push the code under test outwards.
+            frames += f32::from(mention.line.is_some() && best.1.0 == kinds::Kind::Source);
             for at in fitting() {
                 let it = named.entry(at).or_default();
                 it.certainty = it.certainty.max(certainty);

@@ -13,7 +13,7 @@ use crate::{tree, words};
 const TESTS: usize = 2;
 const FILES_PER_TEST: usize = 2;
 /// Makes up for a test's usual share, and more.
-const TEST_GAIN: f32 = 3.0;
+const TEST_GAIN: f32 = 3.75;
 /// The share of a test's score that a file which it exercises gets.
 const EXERCISED: f32 = 0.8;
 /// How many of the best files pass something on.

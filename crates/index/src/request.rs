@@ -62,9 +62,11 @@ impl Request {
         let mut pairs = HashSet::default();
         request.each_hit(text, |place, before| pairs.extend(before.map(|before| (before, place))));
         let title = text.lines().next().unwrap_or_default().to_lowercase();
-        let says = |list: &str| list.split(' ').any(|word| title.contains(word));
-        request.about_failing_tests =
-            title.split(' ').count() <= 8 && says("test 测试") && says("fail broke pass fix green 失败 通过 修");
+        let is_word = |word: &str| title.split([' ', ',', '.']).any(|it| words::term(it) == words::term(word));
+        let says = |list: &str| list.split(' ').any(|word| is_word(word) || !word.is_ascii() && title.contains(word));
+        request.about_failing_tests = title.split(' ').count() <= 8
+            && says("test 测试")
+            && says("fail failure broke broken pass fix green 失败 通过 修");
         Self { pairs, mentions: Mentions::new(text), ..request }
     }
 

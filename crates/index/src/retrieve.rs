@@ -21,6 +21,7 @@ const WORTHWHILE: f32 = 0.2;
 /// A repository of at most this many text files is shown even where no word matches.
 const TINY: usize = 20;
 const MAP_TOKENS: usize = 200;
+const CUT_SHORT: &str = "(time ran out before every file was ranked: search for what is missing)\n";
 /// Left for the caller's heading over each snippet, besides its path.
 const HEADING_TOKENS: usize = 16;
 
@@ -96,7 +97,9 @@ impl Candidates {
 
     /// The snippets, their paths and the map together stay within `max_tokens`. One that `skip` accepts is left out.
     pub fn pack(&self, max_tokens: usize, skip: &dyn Fn(&Snippet) -> bool) -> Retrieval {
-        let map = self.listing.outline(MAP_TOKENS.min(max_tokens / 5));
+        let (limit, note) = (MAP_TOKENS.min(max_tokens / 5), if self.complete { "" } else { CUT_SHORT });
+        let map =
+            limit.checked_sub(tokens::estimate(note)).map(|room| self.listing.outline(room) + note).unwrap_or_default();
         let mut room = max_tokens.saturating_sub(tokens::estimate(&map));
         let mut snippets: Vec<Snippet> = Vec::new();
         for (tried, file) in self.files.iter().enumerate() {

@@ -19,6 +19,8 @@ use crate::tree::{self, Entry, Tree};
 const WORTH_KEEPING: u64 = 512 << 10;
 /// Opening a file costs as much as reading this many bytes.
 const OPENING: u64 = 512;
+/// This much is read however busy the machine is, so that most repositories always get the same answer.
+const ALWAYS_READ: u64 = 8 << 20;
 const BYTES_PER_THREAD: u64 = 128 << 10;
 
 pub struct Survey {
@@ -62,8 +64,9 @@ impl Surveyor<'_> {
             missing.sort_by_cached_key(|&at| self.urgency(&files[at]));
         }
         let reading = Reading { known: &known, keep, total: missing.len(), done: 0.into(), unsaved: OnceLock::new() };
+        let deadline = self.deadline.filter(|_| cost > ALWAYS_READ);
         let (read, all_read) =
-            tree::spread(&missing, cost / BYTES_PER_THREAD, self.deadline, |turns| self.read(turns, &reading));
+            tree::spread(&missing, cost / BYTES_PER_THREAD, deadline, |turns| self.read(turns, &reading));
         if keep {
             let fresh = read.iter().filter_map(|&(at, content, _)| Some((files[at].stamp?, content)));
             reading.note(self.remember(stamps, fresh));

@@ -14,6 +14,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::kinds::Kind;
 
+/// So many are listed however busy the machine is.
+const FEWEST_FILES: usize = 2_000;
 const MOST_FILES: usize = 500_000;
 const LARGEST_FILE: u64 = 2 << 20;
 const MOST_THREADS: usize = 8;
@@ -53,7 +55,7 @@ impl Tree {
             let entry = found.ok().and_then(|found| entry(&scope, &found, now));
             let mut files = files.lock().unwrap_or_else(PoisonError::into_inner);
             files.extend(entry);
-            if files.len() < MOST_FILES && !is_past(deadline) {
+            if files.len() < FEWEST_FILES || files.len() < MOST_FILES && !is_past(deadline) {
                 return WalkState::Continue;
             }
             complete.store(false, Relaxed);
