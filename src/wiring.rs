@@ -48,8 +48,17 @@ impl Home {
     }
 
     pub fn repository(&self, root: &Path) -> Result<Repository> {
-        let settings = capstan_settings::load(&self.folders, root)?;
-        let deny = DenyList::new(&settings.deny_paths).map_err(Failure::usage)?;
+        let mut settings = capstan_settings::load(&self.folders, root)?;
+        let mut deny = DenyList::new(&settings.deny_paths).map_err(Failure::usage)?;
+        // Serving one folder of a repository does not lift the repository's restrictions.
+        if let Ok(Checkout { root: top, .. }) = Checkout::find(root)
+            && let Some(folder) = root.strip_prefix(&top).ok().filter(|_| top != root)
+        {
+            let whole = self.repository(&top)?;
+            deny = deny.inside(whole.deny, folder);
+            settings.rules.deny.extend(whole.settings.rules.deny);
+            settings.rules.ask.extend(whole.settings.rules.ask);
+        }
         Ok(Repository { home: self.clone(), root: root.to_owned(), settings, deny })
     }
 }
@@ -86,7 +95,8 @@ impl Repository {
         keep(&mut self.settings.rules.deny, &terms.policy.rules.deny);
         keep(&mut self.settings.rules.ask, &terms.policy.rules.ask);
         keep(&mut self.settings.deny_paths, &terms.deny_paths);
-        self.deny = DenyList::new(&self.settings.deny_paths).map_err(Failure::usage)?;
+        let kept = DenyList::new(&self.settings.deny_paths).map_err(Failure::usage)?;
+        self.deny = kept.inside(self.deny.clone(), Path::new(""));
         Ok(())
     }
 
@@ -160,7 +170,8 @@ impl Repository {
 
     pub fn untrusted(&self) -> Option<String> {
         let keys = capstan_core::prompt::some_of(&self.settings.untrusted);
-        (!keys.is_empty())
-            .then(|| format!("This repository's settings are left out until you read them and run `capstan trust`: {keys}"))
+        (!keys.is_empty()).then(|| {
+            format!("This repository's settings are left out until you read them and run `capstan trust`: {keys}")
+        })
     }
 }

@@ -92,3 +92,14 @@ fn the_tree_a_file_and_the_history_are_resources() {
     }
     session.end();
 }
+
+#[test]
+fn serving_a_subfolder_keeps_the_repositorys_denied_paths() {
+    let settings = "[permissions]\ndeny_paths = [\"/app/customers/\"]\n";
+    let project =
+        Project::committed(&[("capstan.toml", settings), ("app/customers/a.csv", "x"), ("app/calc.py", BUGGY)]);
+    let mut session = Session::start(&mut project.command(&["mcp", "serve", "files", "--root", "app"]));
+    assert_eq!(session.call("read_file", json!({"path": "calc.py"})).unwrap(), BUGGY);
+    assert!(session.call("read_file", json!({"path": "customers/a.csv"})).is_err());
+    session.end();
+}

@@ -1,6 +1,6 @@
 //! The one list of files that tools, search, retrieval and the sandbox never show.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -38,7 +38,11 @@ pub struct PatternError(#[from] ignore::Error);
 
 /// Patterns in `.gitignore` syntax, matched in any letter case. Cheap to clone.
 #[derive(Clone, Debug)]
-pub struct DenyList(Arc<Gitignore>);
+pub struct DenyList {
+    patterns: Arc<Gitignore>,
+    /// The list of the repository that the workspace is a part of, and where in it that is.
+    outer: Option<Arc<(DenyList, PathBuf)>>,
+}
 
 impl DenyList {
     /// The built-in patterns, then `more`. A later pattern wins, and `!` takes a path off the list.
@@ -48,7 +52,12 @@ impl DenyList {
         for pattern in BUILT_IN.lines().chain(more.iter().map(String::as_str)) {
             builder.add_line(None, pattern)?;
         }
-        Ok(Self(Arc::new(builder.build()?)))
+        Ok(Self { patterns: Arc::new(builder.build()?), outer: None })
+    }
+
+    /// For a workspace that is `folder` of a repository, whose own list holds too.
+    pub fn inside(self, repository: Self, folder: &Path) -> Self {
+        Self { outer: Some(Arc::new((repository, folder.to_owned()))), ..self }
     }
 
     /// Whether `path`, relative to the workspace, or a folder above it is on the list.
@@ -60,6 +69,7 @@ impl DenyList {
     pub fn matches(&self, path: &Path, is_dir: bool) -> bool {
         // A folder named `.env` is a Python environment, not a secret.
         let environment = is_dir && path.ends_with(".env");
-        !path.as_os_str().is_empty() && !environment && self.0.matched(path, is_dir).is_ignore()
+        let outer = || self.outer.as_deref().is_some_and(|(list, folder)| list.denies(&folder.join(path), is_dir));
+        !path.as_os_str().is_empty() && !environment && (self.patterns.matched(path, is_dir).is_ignore() || outer())
     }
 }
