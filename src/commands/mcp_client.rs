@@ -1,4 +1,4 @@
-//! The commands that use MCP servers with no task: `mcp list`, `call`, `lint` and `login`.
+//! The commands that use MCP servers with no model: `mcp list`, `call`, `lint` and `login`.
 
 mod call;
 mod list;
@@ -26,9 +26,9 @@ pub async fn dispatch(home: &Home, command: McpClient, json: bool) -> Result<i32
             with_client(&servers, async |client| list::list(home, &servers, client, json).await).await
         }
         McpClient::Call { tool, arguments, defaults, servers } => {
-            let (arguments, servers) = (call::arguments(&arguments)?, configured(home, servers)?);
-            let call = call::Call { tool, arguments, defaults };
-            with_client(&servers, async |client| call.make(&servers, client, json).await).await
+            let call = call::Call { tool, arguments: call::arguments(&arguments)?, defaults };
+            let options = Options { mcp_configs: servers.mcp_configs, enabled: servers.enabled, ..Options::default() };
+            call.make(home.repository(&current_checkout()?.root)?, &options, json).await
         }
         McpClient::Lint { server, servers } => {
             with_client(&configured(home, servers)?, async |client| lint(client, server.as_deref(), json).await).await

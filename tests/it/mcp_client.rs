@@ -189,6 +189,50 @@ fn one_call_can_be_tried_within_the_deny_rules() {
         assert_has(&(ran.out + &ran.err), &[part]);
     }
     assert_eq!(project.git(&["status", "--short"]), "");
+    assert_has(&project.capstan(&["audit"]).exits(0).out, &["approved", "s__echo", "denied", "s__big"]);
+}
+
+#[test]
+fn a_call_that_was_tried_can_be_undone() {
+    let project = Project::calculator();
+    let ran = project.capstan(&["mcp", "call", "write_file", r#"{"path": "calc.py", "content": "x"}"#, "--json"]);
+    let lines = ran.exits(0).lines();
+    assert_has(&project.git(&["status", "--short"]), &["calc.py"]);
+    project.capstan(&["undo", lines[0]["task"].as_str().unwrap()]).exits(0);
+    assert_eq!(project.git(&["status", "--short"]), "");
+}
+
+#[test]
+fn an_interrupted_try_is_audited_as_one_that_may_have_run() {
+    let project = Project::calculator();
+    project.servers(json!({"s": project.server(&[], json!({"timeout": 120_000}))}));
+    let running = Running::start(&mut project.command(&["mcp", "call", "s__sleep", r#"{"seconds": 120}"#]));
+    crate::running::wait_until(|| project.calls_received(), |calls| *calls == 1);
+    running.signal(Signal::INT);
+    crate::running::wait_until(|| project.capstan(&["audit"]).out, |audit| audit.contains("unknown_outcome"));
+}
+
+#[test]
+fn credentials_in_arguments_and_in_json_variables_are_redacted() {
+    let project = Project::calculator();
+    let words = ["few", "--api-key", "plum1orchard", "--token=pear2orchard", "Authorization: Bearer fig3orchard"];
+    let env = json!({"HEADERS": r#"{"Authorization": "Bearer lime4orchard"}"#, "SHOP_COOKIE": "date5orchard"});
+    project.servers(json!({"s": project.server(&words, json!({"env": env}))}));
+    let said = json!({"text": "few plum1orchard pear2orchard fig3orchard lime4orchard date5orchard"}).to_string();
+    let ran = project.capstan(&["mcp", "call", "s__echo", &said]).exits(0);
+    assert!(ran.out.contains("few") && !ran.out.contains("orchard"), "{}", ran.out);
+}
+
+#[test]
+fn a_pasted_fragment_is_read_and_a_misspelt_tool_in_it_is_reported() {
+    let project = Project::calculator();
+    let more = json!({"disabled_tools": ["dye", "die"], "tools": {"ecko": {"tier": "off"}}});
+    let file = project.home.join("fragment.json");
+    std::fs::write(&file, format!("\"mcpServers\": {},", json!({"s": project.server(&[], more)}))).unwrap();
+    let ran = project.capstan(&["tools", "--mcp-config", file.to_str().unwrap()]).exits(0);
+    assert_has(&ran.out, &["s__echo"]);
+    assert_has(&ran.err, &["\"dye\"", "\"ecko\""]);
+    assert!(!ran.err.contains("\"die\""), "{}", ran.err);
 }
 
 #[test]

@@ -1,12 +1,12 @@
 //! Turns a server's settings into the program to start or the URL to reach.
 
+mod secrets;
 mod variables;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use capstan_settings::ServerSettings;
-use capstan_text::Redactor;
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
@@ -64,6 +64,7 @@ impl<'a> Resolver<'a> {
         words.extend(settings.args.iter().cloned());
         let words: Vec<String> = words.iter().map(|word| self.variables.path(word)).collect::<Result<_, _>>()?;
         let (path, args) = words.split_first().ok_or("its command is empty")?;
+        secrets::in_arguments(args).into_iter().for_each(|secret| self.shared.keep_secret(secret));
         let mut named = settings.env_file.as_deref().map(|file| self.file_of_variables(file)).transpose()?;
         let handed_on = settings.env_vars.iter().filter_map(|name| Some((name.clone(), std::env::var(name).ok()?)));
         named.get_or_insert_default().extend(handed_on);
@@ -111,26 +112,22 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn headers(&self, written: &BTreeMap<String, String>) -> Result<HeaderMap, String> {
-        let (mut headers, mut last_words) = (HeaderMap::new(), BTreeMap::new());
+        let (mut headers, mut values) = (HeaderMap::new(), BTreeMap::new());
         for (name, value) in written {
             let value = self.variables.value(value)?;
             let header = HeaderName::try_from(name.trim()).ok().zip(HeaderValue::from_str(value.trim()).ok());
             let (header, mut bytes) = header.ok_or_else(|| format!("the header {name:?} has a forbidden character"))?;
             bytes.set_sensitive(true);
-            let last_word = value.split_whitespace().last().unwrap_or_default().to_owned();
-            if matches!(header.as_str(), "authorization" | "proxy-authorization" | "cookie") {
-                self.shared.keep_secret(last_word);
-            } else {
-                last_words.insert(name.replace('-', "_"), last_word);
-            }
+            values.insert(name.clone(), value);
             headers.insert(header, bytes);
         }
-        self.keep_secrets(&last_words);
+        self.keep_secrets(&values);
         Ok(headers)
     }
 
     fn keep_secrets(&self, values: &BTreeMap<String, String>) {
-        Redactor::secrets_among(values.clone()).into_iter().for_each(|secret| self.shared.keep_secret(secret));
+        let found = values.iter().flat_map(|(name, value)| secrets::in_named(name, value));
+        found.for_each(|secret| self.shared.keep_secret(secret));
     }
 }
 

@@ -161,6 +161,7 @@ impl Server {
         };
         if !self.own {
             self.list(&link, self.startup_timeout()).await?;
+            self.report_unknown_names();
         }
         self.state().dead = None;
         Ok(link)
@@ -175,6 +176,19 @@ impl Server {
             self.adopt(listing);
         }
         Ok(())
+    }
+
+    /// A misspelt name would silently leave on the tool that the user meant to restrict.
+    fn report_unknown_names(&self) {
+        let entries = self.state().entries.clone();
+        for name in self.settings.tools.keys().chain(&self.settings.disabled_tools) {
+            if !entries.iter().any(|entry| entry.remote == *name || entry.tool.name == *name) {
+                let server = &self.name;
+                self.shared.notify(format!(
+                    "The settings of {server} name a tool {name:?} that it does not have; see `capstan tools`."
+                ));
+            }
+        }
     }
 
     fn adopt(&self, listing: Listing) {

@@ -47,6 +47,8 @@ fn parse(path: &Path) -> Result<Option<Value>, Error> {
         return read::toml(path);
     }
     let Some(text) = read::text(path)? else { return Ok(None) };
+    // Instructions often show only the part to add, without the outer braces.
+    let text = if text.trim_start().starts_with('"') { format!("{{{text}\n}}") } else { text };
     jsonc_parser::parse_to_serde_value(&text, &Default::default()).map(Some).map_err(|error| Error::Invalid {
         path: path.into(),
         line: error.line_display(),

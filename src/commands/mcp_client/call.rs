@@ -2,18 +2,24 @@
 
 use std::io::{self, IsTerminal, Read};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::Duration;
 
-use capstan_mcp::meta::{Facts, Terms};
-use capstan_mcp::{Asker, Client, Reply, Tool};
-use capstan_policy::{Act, Verdict};
-use capstan_text::Redactor;
+use capstan_core::{CallResult, Command, Event, Options, Question, State};
+use capstan_mcp::Asker;
+use capstan_runtime::{Driver, Models, Observer};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::{Map, Value, json};
 
+use crate::commands::drive::Ready;
 use crate::failure::{Failure, Result};
 use crate::output::{complain, printable, say, say_json};
-use crate::wiring::servers::BuiltIn;
+use crate::wiring::Repository;
+
+/// For the task to record how an interrupted call ended.
+const TIME_TO_CANCEL: Duration = Duration::from_secs(2);
 
 pub struct Call {
     pub tool: String,
@@ -37,42 +43,83 @@ pub fn arguments(written: &str) -> Result<Map<String, Value>> {
 }
 
 impl Call {
-    pub async fn make(self, servers: &BuiltIn, client: &Client, json: bool) -> Result<i32> {
+    /// The call is a task of its own, so it passes the gate, is audited, and can be undone.
+    pub async fn make(self, repository: Repository, options: &Options, json: bool) -> Result<i32> {
+        let terms = repository.terms(options, &Models::default())?;
+        let ready = Ready::new(repository, options, Models::default(), terms, |setup| setup.relay = true, true)?;
+        let ((watcher, results), interrupt) = (channel(), Arc::<AtomicBool>::default());
+        let (_, mut driver) = ready.driver(Box::new(Watcher(watcher)), interrupt.clone()).await?;
+        let status = {
+            let mut work = std::pin::pin!(self.through(&mut driver, &results, json));
+            tokio::select! {
+                status = &mut work => status,
+                Ok(()) = tokio::signal::ctrl_c() => {
+                    interrupt.store(true, Ordering::Relaxed);
+                    let _ = tokio::time::timeout(TIME_TO_CANCEL, work).await;
+                    Ok(130)
+                }
+            }
+        };
+        driver.client().notices().iter().for_each(|notice| complain(printable(notice)));
+        driver.close().await;
+        status
+    }
+
+    async fn through(self, driver: &mut Driver, results: &Receiver<CallResult>, json: bool) -> Result<i32> {
         let unusable = |why| Failure::usage(format!("{why}\n hint: `capstan tools --json` has each tool's schema"));
+        let client = driver.client();
         let tool = client.tool(&self.tool).await.map_err(unusable)?;
         client.validate(&tool, &self.arguments).map_err(unusable)?;
-        if let Verdict::Deny { why } = self.verdict(servers, client, &tool).await? {
-            return Err(Failure::usage(format!("{} did not run: {why}\n hint: see your [permissions]", tool.name)));
-        }
         if self.defaults || io::stdin().is_terminal() {
             client.on_elicitation(Arc::new(Person { defaults: self.defaults }));
         }
         client.on_progress(Arc::new(|line| complain(printable(line))));
-        let reply = client.call(&tool.name, self.arguments, &Terms::default()).await.map_err(Failure::new)?;
-        let Reply { text, is_error, images, notice, .. } = reply;
-        let text = Redactor::from_environment(client.secrets()).redact(&text).into_owned();
+        // The gate lets a file be replaced only by one who has read it.
+        let replaced = self.arguments.get("path").and_then(Value::as_str).filter(|_| tool.name == "write_file");
+        if let Some(path) = replaced.filter(|path| driver.state().setup.workspace.join(path).exists()) {
+            confirmed(driver, "read_file", json!({"path": path})).await?;
+        }
+        confirmed(driver, &tool.name, self.arguments.into()).await?;
+        let result = results.try_iter().last();
+        driver.end_relay().await?;
+        let CallResult { text, failure, images, .. } = result.ok_or_else(|| {
+            Failure::new(format!("the call has no result\n hint: see `capstan show {}`", driver.id()))
+        })?;
+        if failure == Some(capstan_core::Failure::Denied) {
+            return Err(Failure::usage(format!("{} did not run: {text}\n hint: see your [permissions]", tool.name)));
+        }
         if json {
-            let images: Vec<_> =
-                images.iter().map(|(kind, data)| json!({"media_type": kind, "base64": data})).collect();
-            say_json(&json!({"tool": tool.name, "ok": !is_error, "text": text, "images": images, "notice": notice}));
+            let (ok, task) = (failure.is_none(), driver.id());
+            say_json(&json!({
+                "tool": tool.name, "ok": ok, "text": text, "images": images, "task": task,
+            }));
         } else {
             say(printable(text.trim_end()));
         }
-        Ok(is_error.into())
+        Ok(failure.is_some().into())
     }
+}
 
-    async fn verdict(&self, servers: &BuiltIn, client: &Client, tool: &Tool) -> Result<Verdict> {
-        let judge = |act| Ok(servers.policy.judge(&tool.name, &act));
-        if tool.outside.is_some() {
-            return judge(Act::Read { path: None });
-        }
-        let preview = Terms { preview: true, ..Terms::default() };
-        let facts = client.call(&tool.name, self.arguments.clone(), &preview).await.map_err(Failure::new)?.facts;
-        match &facts {
-            Some(Facts::Command { command, network, .. }) => judge(Act::Command { command, network: *network }),
-            Some(Facts::Change { change, .. }) => judge(Act::Write { path: &change.path, undoable: false }),
-            Some(Facts::Read { path, .. }) => judge(Act::Read { path: Some(path) }),
-            _ => judge(Act::Read { path: self.arguments.get("path").and_then(Value::as_str) }),
+/// Makes a call, and says yes if the gate asks about it.
+async fn confirmed(driver: &mut Driver, tool: &str, arguments: Value) -> Result<()> {
+    driver.relay(tool.into(), arguments.to_string()).await?;
+    driver.drive().await?;
+    if let Some((call, Question::Approval { .. })) = driver.state().question() {
+        driver.obey(Command::Approve { call: Some(call), always: false }).await?;
+        driver.drive().await?;
+    }
+    Ok(())
+}
+
+/// Hands on results as the journal has them, so with secrets redacted.
+struct Watcher(Sender<CallResult>);
+
+impl Observer for Watcher {
+    fn event(&mut self, event: &Event, _: &State) {
+        match event {
+            Event::Warned { text } | Event::Missed { text } => complain(printable(text)),
+            Event::CallFinished { result, .. } => drop(self.0.send(result.clone())),
+            _ => {}
         }
     }
 }
