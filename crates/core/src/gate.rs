@@ -70,7 +70,15 @@ pub(crate) fn judge_prepared(state: &State, open: &OpenCall, preview: Preview) -
         Preview::Read => judge_read(state, open, &open.call.parsed().unwrap_or_default()),
         Preview::Outside { tier, retryable, definition } => {
             let subject = format!("{} {:#}", open.call.name, Value::Object(open.call.parsed().unwrap_or_default()));
-            judge(state, open, &Act::Outside(tier), Effect::Outside { tier, retryable, definition }, &subject, false)
+            let act = Act::Outside { tier, definition: &definition };
+            judge(
+                state,
+                open,
+                &act,
+                Effect::Outside { tier, retryable, definition: definition.clone() },
+                &subject,
+                false,
+            )
         }
         Preview::Change { change, diff, undoable } => {
             let path = change.path.as_str();

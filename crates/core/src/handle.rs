@@ -41,6 +41,7 @@ pub struct Capture {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "an input is handled at once and never stored")]
 pub enum Input {
     /// `running` is false when this process has just taken the task up.
     Command {

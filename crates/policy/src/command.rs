@@ -60,6 +60,7 @@ impl<F: FnOnce() -> Script> Command<'_, F> {
             Scope::Path(_) => surely(self.script.writes.iter().any(|path| rule.guards("write_file", &path.text))),
             _ if !self.is_named_by(rule) || (rule.network && !self.network) => Match::No,
             Scope::Everything => Match::Yes,
+            Scope::Definition(_) => surely(false),
             Scope::Exactly(text) => surely(text == self.text),
             Scope::Words(words, _) if words.is_anything() => Match::Yes,
             Scope::Words(words, _) => {
@@ -119,7 +120,7 @@ impl<F: FnOnce() -> Script> Command<'_, F> {
             Scope::Everything => true,
             Scope::Exactly(text) => text == self.text,
             Scope::Words(words, text) => text == self.text && !words.has_wildcard(),
-            Scope::Path(_) => false,
+            Scope::Path(_) | Scope::Definition(_) => false,
         }
     }
 }

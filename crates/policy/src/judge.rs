@@ -9,22 +9,31 @@ impl Policy {
         match *act {
             Act::Command { command, network } => self.judge_command(tool, command, network),
             Act::Read { path } => self.restriction(tool, path).unwrap_or(Verdict::Allow(Basis::Automatic)),
-            Act::Outside(Tier::Automatic) => self.judge(tool, &Act::Read { path: None }),
-            Act::Write { .. } | Act::Delete { .. } | Act::Outside(_) if self.read_only => deny("the task is read-only"),
-            Act::Outside(tier) => self.restriction(tool, None).unwrap_or_else(|| self.judge_outside(tool, tier)),
+            Act::Outside { tier: Tier::Automatic, .. } => self.judge(tool, &Act::Read { path: None }),
+            Act::Write { .. } | Act::Delete { .. } | Act::Outside { .. } if self.read_only => {
+                deny("the task is read-only")
+            }
+            Act::Outside { tier, definition } => {
+                self.restriction(tool, None).unwrap_or_else(|| self.judge_outside(tool, tier, definition))
+            }
             Act::Write { path, undoable } => self.judge_change(tool, path, undoable, Some(Basis::Logged)),
             Act::Delete { path, undoable } => self.judge_change(tool, path, undoable, self.auto.then_some(Basis::Auto)),
         }
     }
 
     /// No sandbox or snapshot contains what an outside tool does, so `auto` does not cover it.
-    fn judge_outside(&self, tool: &str, tier: Tier) -> Verdict {
+    fn judge_outside(&self, tool: &str, tier: Tier, definition: &str) -> Verdict {
+        let covers = |rule: &Rule| match &*rule.scope {
+            Scope::Definition(digest) => digest == definition,
+            scope => matches!(scope, Scope::Everything),
+        };
         if tier == Tier::Logged {
             Verdict::Allow(Basis::Logged)
-        } else if self.rules.allow.iter().any(|rule| rule.names(tool) && matches!(*rule.scope, Scope::Everything)) {
+        } else if self.rules.allow.iter().any(|rule| rule.names(tool) && covers(rule)) {
             Verdict::Allow(Basis::Rule)
         } else {
-            Verdict::Ask { why: "it acts outside the sandbox".into(), always: tool.parse().into_iter().collect() }
+            let always = format!("{tool}(definition: {definition})").parse().into_iter().collect();
+            Verdict::Ask { why: "it acts outside the sandbox".into(), always }
         }
     }
 
@@ -50,7 +59,7 @@ impl Policy {
 
     fn restriction(&self, tool: &str, path: Option<&str>) -> Option<Verdict> {
         let applies = |rule: &&Rule| match &*rule.scope {
-            Scope::Everything => rule.names(tool),
+            Scope::Everything | Scope::Definition(_) => rule.names(tool),
             _ => path.is_some_and(|path| rule.guards(tool, path)),
         };
         self.rules

@@ -47,8 +47,11 @@ pub enum Act<'a> {
         command: &'a str,
         network: bool,
     },
-    /// A call to another party's tool, at the tier that the user gave it.
-    Outside(Tier),
+    /// A call to another party's tool, at the tier that the user gave it. `definition` is its digest.
+    Outside {
+        tier: Tier,
+        definition: &'a str,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

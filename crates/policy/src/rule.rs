@@ -30,6 +30,8 @@ pub enum Scope {
     Words(Words, String),
     /// A whole command, letter for letter.
     Exactly(String),
+    /// An outside tool, for as long as its definition has this digest.
+    Definition(String),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -78,6 +80,8 @@ impl FromStr for Rule {
             let networked = trim(pattern).strip_prefix("network:");
             let scope = command_scope(trim(networked.unwrap_or(pattern)));
             rule(scope.ok_or_else(|| error("is not one simple command", ONE_COMMAND))?, networked.is_some())
+        } else if let Some(digest) = trim(pattern).strip_prefix("definition:").filter(|_| outside) {
+            rule(Scope::Definition(trim(digest).into()), false)
         } else if !PATH_TOOLS.iter().any(|known| name_matches(tool, known)) {
             Err(error("has a pattern, which only run_command and the file tools take", FORM))
         } else if pattern.len() > MAX_PATH_PATTERN {

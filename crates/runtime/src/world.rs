@@ -93,7 +93,7 @@ pub(crate) struct World {
     wire: Option<asking::Wire>,
     /// Folders whose instructions have been looked for.
     reached: BTreeSet<String>,
-    /// Digests of the resources that have been injected.
+    /// Digests of the snippets and resources that have been injected since the last compaction.
     injected: BTreeSet<String>,
     background: calling::Background,
     lost_a_change: bool,

@@ -4,6 +4,7 @@
 mod always;
 mod commands;
 mod files;
+mod outside;
 mod rules;
 
 use capstan_policy::{Act, Policy, Rule, Rules, Verdict};

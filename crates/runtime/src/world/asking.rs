@@ -133,7 +133,8 @@ impl World {
         }
         if matches!(failure, Failure::Refused { .. }) && self.wire.as_ref().is_some_and(|wire| wire.has_tool_images) {
             (self.sees_no_images, self.wire) = (true, None);
-            return vec![warned(format!("Asking again without the images that tools returned: {failure}"))];
+            let cause = failure.to_string().lines().next().unwrap_or_default().to_owned();
+            return vec![warned(format!("Asking again without the images that tools returned: {cause}"))];
         }
         let Some(fallback) = self.around.models.fallback.take() else {
             return vec![Input::Broke { account: failure.to_string() }];
@@ -155,6 +156,7 @@ impl World {
         };
         let changed = self.files.as_ref().map(|files| files.changed(&state.tree)).transpose()?.unwrap_or_default();
         let compaction = conversation.compaction(state, cut, summary.as_deref(), &changed);
+        self.injected.clear();
         // The compaction comes first, so that the core weighs the budget against the smaller request.
         Ok([vec![Input::Record(Event::Compacted { compaction })], cost].concat())
     }

@@ -88,7 +88,7 @@ impl World {
         let query = sight.redactor.redact(query);
         let resources = self.tools.client.resources_for(&query, max_tokens / 3).await;
         let resources: String = (resources.iter())
-            .filter(|(uri, text)| self.injected.insert(capstan_text::digest(format!("{uri}\n{text}").as_bytes())))
+            .filter(|(uri, text)| self.injected.insert(injection(uri, text)))
             .map(|(uri, text)| prompt::resource(uri, text))
             .collect();
         let room = max_tokens.saturating_sub(WRAPPING_TOKENS + tokens::estimate(&resources));
@@ -97,6 +97,7 @@ impl World {
             inputs.push(Input::Record(Event::Warned { text: format!("No code was retrieved: {error}") }));
             Retrieval { snippets: Vec::new(), map: String::new() }
         });
+        self.injected.extend(snippets.iter().map(|snippet| injection(&snippet.path, &snippet.text)));
         let spans: Vec<Span> = snippets.iter().map(span).collect();
         let texts = snippets.iter().map(|snippet| snippet.text.as_str());
         let text = prompt::retrieved(if first { &map } else { "" }, spans.iter().zip(texts)) + &resources;
@@ -116,9 +117,11 @@ impl World {
         room: usize,
     ) -> (Result<Retrieval, capstan_index::Error>, Vec<Input>) {
         let root = if self.files.is_some() { &sight.state.setup.workspace } else { &sight.state.setup.checkout };
-        let shown = |snippet: &Snippet| sight.state.has_shown(&span(snippet));
         if self.around.models.cheap.is_none() {
-            return (self.around.index.retrieve(root, query, room, &shown), Vec::new());
+            return (
+                self.around.index.retrieve(root, query, room, &|snippet| self.has_shown(sight, snippet)),
+                Vec::new(),
+            );
         }
         let mut candidates = match self.around.index.candidates(root, query, RERANKED) {
             Ok(candidates) => candidates,
@@ -135,8 +138,17 @@ impl World {
             candidates.prefer(&numbers.filter_map(|number| number.checked_sub(1)).collect::<Vec<_>>());
             inputs = cost;
         }
-        (Ok(candidates.pack(room, &shown)), inputs)
+        (Ok(candidates.pack(room, &|snippet| self.has_shown(sight, snippet))), inputs)
     }
+
+    /// An edit elsewhere in the file makes it another version, but leaves this text as the model has it.
+    fn has_shown(&self, sight: Sight<'_>, snippet: &Snippet) -> bool {
+        sight.state.has_shown(&span(snippet)) || self.injected.contains(&injection(&snippet.path, &snippet.text))
+    }
+}
+
+fn injection(source: &str, text: &str) -> String {
+    capstan_text::digest(format!("{source}\n{text}").as_bytes())
 }
 
 fn span(snippet: &Snippet) -> Span {
