@@ -31,9 +31,9 @@ FIGURES: list[tuple[str, str, Callable[[Json], float]]] = [
 ]
 
 
-def measure(peers: list[str], repeat: int) -> list[Json]:
+def measure(peers: list[str], cases: list[str], repeat: int) -> list[Json]:
     earlier = len(RESULTS.read_text().splitlines()) if RESULTS.exists() else 0
-    argv = [sys.executable, str(BENCH), "perf", "--cases", "read:200", "shell:200", "--repeat", str(repeat), "--peers", *OURS, *peers]
+    argv = [sys.executable, str(BENCH), "perf", "--cases", *cases, "--repeat", str(repeat), "--peers", *OURS, *peers]
     subprocess.run(argv, check=True, stdout=sys.stderr)
     runs = [json.loads(line) for line in RESULTS.read_text().splitlines()[earlier:]]
     for run in runs:
@@ -55,7 +55,8 @@ def main() -> None:
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--repeat", type=int, default=3)
     args = parser.parse_args()
-    runs = measure(args.peers, args.repeat)
+    runs = measure(args.peers, ["read:200", "shell:200"], args.repeat)
+    large = measure([], ["shell:200:50000"], 1)
     print("| Figure | In place | Worktree | Best peer | Ratio, in place / worktree |\n|---|---|---|---|---|")
     for name, case, read in FIGURES:
         in_place, worktree = (median(runs, ours, case, read) for ours in OURS)
@@ -63,6 +64,10 @@ def main() -> None:
         print(f"| {name} | {in_place:.3g} | {worktree:.3g} | {best:.3g} ({peer}) | {best / in_place:.1f}x / {best / worktree:.1f}x |")
     in_place, worktree = (median(runs, ours, "read:200", growth) for ours in OURS)
     print(f"| Last 20 read steps over the first 20 | {in_place:.2f} | {worktree:.2f} | | |")
+    for name, field in [("Shell step", "p50_ms"), ("Start to first request", "first_ms")]:
+        print(f"| {name} with 50,000 files, ms | {large[0][field]:.3g} | {large[1][field]:.3g} | | |")
+    in_place, worktree = (run["gaps_ms"][0] for run in large)
+    print(f"| First shell step with 50,000 files, ms | {in_place:.0f} | {worktree:.0f} | | |")
 
 
 if __name__ == "__main__":

@@ -1,34 +1,34 @@
 //! Drives the binary as a user would, against a scripted model.
 #![allow(clippy::unwrap_used)]
 
+mod approvals;
+mod audit;
 mod budget;
 mod context;
+mod counterparts;
+#[cfg(target_os = "linux")]
+mod crash;
 mod looking;
+#[cfg(target_os = "linux")]
+mod mcp_client;
 mod mcp_server;
 mod merge;
 mod models;
 mod project;
 #[cfg(target_os = "linux")]
 mod providers;
+mod record;
 mod retrieve;
 mod run;
-mod script;
-mod search;
-mod serve;
-mod verify;
-mod approvals;
-mod audit;
-mod record;
-mod secrets;
-mod undo;
-#[cfg(target_os = "linux")]
-mod crash;
-#[cfg(target_os = "linux")]
-mod mcp_client;
 #[cfg(target_os = "linux")]
 mod running;
+mod script;
+mod search;
+mod secrets;
+mod serve;
 #[cfg(target_os = "linux")]
 mod soak;
 #[cfg(target_os = "linux")]
 mod terminal;
-mod counterparts;
+mod undo;
+mod verify;
