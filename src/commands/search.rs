@@ -30,6 +30,7 @@ pub fn search(home: &Home, pattern: String, mode: SearchMode, glob: Option<Strin
         return Err(Failure::usage(format!("{} is on the deny list\n hint: search another folder", here.display())));
     }
     let folder = folder.to_string_lossy().into_owned();
+    let rooted = glob.as_deref().map(|glob| from_root(glob, &folder, &here));
     let printer =
         Printer { folder: folder.clone(), json, terminal: io::stdout().is_terminal(), held: Mutex::default() };
     let complete = match mode {
@@ -38,8 +39,8 @@ pub fn search(home: &Home, pattern: String, mode: SearchMode, glob: Option<Strin
             let found = repository.grep(root).each(&search, &|path, lines| printer.file(path, lines));
             found.map_err(Failure::usage)?.complete
         }
-        SearchMode::Symbol => printer.hits(repository.index().symbols(root, &pattern, glob.as_deref()))?,
-        SearchMode::Meaning => printer.hits(repository.index().meaning(root, &pattern, glob.as_deref()))?,
+        SearchMode::Symbol => printer.hits(repository.index().symbols(root, &pattern, rooted.as_deref()))?,
+        SearchMode::Meaning => printer.hits(repository.index().meaning(root, &pattern, rooted.as_deref()))?,
     };
     match printer.finish() {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(0),
@@ -50,6 +51,16 @@ pub fn search(home: &Home, pattern: String, mode: SearchMode, glob: Option<Strin
         )),
         Ok(()) => Err(Failure::new("not every file was read in time\n hint: run `capstan index` first")),
     }
+}
+
+/// The glob as seen from the checkout, if it starts with a folder that is `here`.
+fn from_root(glob: &str, folder: &str, here: &Path) -> String {
+    let (sign, rest) = glob.split_at(usize::from(glob.starts_with('!')));
+    if folder.is_empty() || !rest.split_once('/').is_some_and(|(first, _)| here.join(first).is_dir()) {
+        return glob.into();
+    }
+    let escaped = folder.chars().flat_map(|it| r"\*?[]{}!#".contains(it).then_some('\\').into_iter().chain([it]));
+    format!("{sign}{}/{}", escaped.collect::<String>(), rest.trim_start_matches("./"))
 }
 
 #[derive(Serialize)]
@@ -100,7 +111,8 @@ impl Printer {
         }
         let _ = self.hold(String::new(), out);
         let capped = (total > hits.len()).then(|| format!("The best {} of {total}; --glob narrows them.", hits.len()));
-        warning.into_iter().chain(capped).for_each(|note| complain(printable(&note)));
+        let none = (total == 0 && complete).then(|| "Nothing found. Try other words, or --mode regex.".into());
+        warning.into_iter().chain(capped).chain(none).for_each(|note| complain(printable(&note)));
         Ok(complete)
     }
 

@@ -30,6 +30,18 @@ fn paths_are_seen_from_the_current_folder() {
 }
 
 #[test]
+fn a_glob_may_start_at_the_current_folder_in_every_mode() {
+    let project = Project::committed(&[("[id]/in/a.py", "def rate():\n"), ("[id]/b.py", "def rate():\n")]);
+    for mode in ["regex", "symbol", "meaning"] {
+        for (glob, found) in [("in/*.py", "in/a.py"), ("./in/**", "in/a.py"), ("!in/**", "b.py")] {
+            let mut command = project.command(&["search", "rate", "--mode", mode, "--glob", glob]);
+            let ran = Ran::from(command.current_dir(project.root.join("[id]")).output().unwrap());
+            assert_eq!(ran.out, format!("{found}:1:def rate():\n"), "{mode} {glob}: {ran:?}");
+        }
+    }
+}
+
+#[test]
 fn a_bad_pattern_or_glob_is_wrong_usage() {
     let project = Project::plain(&FILES);
     for arguments in [&["search", "f("][..], &["search", ""], &["search", "x", "--glob", "*.{py"]] {
