@@ -20,7 +20,7 @@ const OTHER_DEFINITIONS: &str = "enum_variant enumerator enum_constant enum_assi
 const MOST_ANCESTORS: usize = 12;
 
 fn language(path: &str) -> Option<Language> {
-    let language = match kinds::extension(path) {
+    let language = match &*kinds::extension(path) {
         "rs" => tree_sitter_rust::LANGUAGE,
         "py" | "pyi" => tree_sitter_python::LANGUAGE,
         "js" | "jsx" | "mjs" | "cjs" => tree_sitter_javascript::LANGUAGE,

@@ -1,5 +1,7 @@
 //! Guesses what a file is from its path and its first lines, for any language.
 
+use std::borrow::Cow;
+
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
 pub enum Kind {
     Source,
@@ -73,8 +75,10 @@ pub fn stem(path: &str) -> &str {
     file_name(path).split('.').next().unwrap_or_default()
 }
 
-pub fn extension(path: &str) -> &str {
-    file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
+/// In lower case.
+pub fn extension(path: &str) -> Cow<'_, str> {
+    let extension = file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension);
+    if extension.bytes().any(|it| it.is_ascii_uppercase()) { extension.to_lowercase().into() } else { extension.into() }
 }
 
 /// The folders above a module, and the name that it is imported by. A package's entry file goes by the package's.
@@ -91,7 +95,7 @@ pub fn module(path: &str) -> (&str, &str) {
 
 #[rustfmt::skip]
 pub fn is_code(path: &str) -> bool {
-    matches!(extension(path),
+    matches!(&*extension(path),
         "rs" | "py" | "pyi" | "pyx" | "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" | "go" | "java" | "kt"
         | "scala" | "c" | "h" | "cc" | "cpp" | "cxx" | "hh" | "hpp" | "hxx" | "cs" | "rb" | "php" | "swift" | "m" | "sh"
         | "lua" | "ex" | "exs" | "erl" | "hs" | "ml" | "dart" | "vue" | "svelte" | "sql" | "zig" | "pl" | "r" | "jl" | "clj")

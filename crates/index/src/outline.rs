@@ -58,7 +58,7 @@ pub fn defined_name(line: &str) -> Option<Range<usize>> {
 }
 
 fn leading_word(text: &str) -> &str {
-    text.split(|letter| !is_word(letter)).next().unwrap_or_default()
+    text.split(|letter: char| letter != '_' && !letter.is_alphanumeric()).next().unwrap_or_default()
 }
 
 fn after_keyword(mut code: &str) -> Option<&str> {

@@ -35,6 +35,8 @@ pub struct Request {
     pub pairs: HashSet<(usize, usize)>,
     pub mentions: Mentions,
     pub about_failing_tests: bool,
+    /// A message that the first line quotes.
+    pub quote: Option<String>,
 }
 
 #[derive(Default)]
@@ -67,7 +69,7 @@ impl Request {
         request.about_failing_tests = title.split(' ').count() <= 8
             && says("test 测试")
             && says("fail failure broke broken pass fix green 失败 通过 修");
-        Self { pairs, mentions: Mentions::new(text), ..request }
+        Self { pairs, quote: quote(text), mentions: Mentions::new(text), ..request }
     }
 
     pub fn of(weighed: Vec<(Term, f32)>) -> Self {
@@ -95,6 +97,11 @@ impl Request {
         self.each_hit(text, |place, _| places.extend((!places.contains(&place)).then_some(place)));
         places
     }
+}
+
+fn quote(text: &str) -> Option<String> {
+    let is_message = |it: &&str| it.split_whitespace().count() >= 5 || it.matches(words::is_unspaced).count() >= 6;
+    text.lines().next()?.split(['"', '“', '”']).skip(1).step_by(2).find(is_message).map(|it| it.trim().into())
 }
 
 fn uses(text: &str) -> HashMap<Term, Use> {

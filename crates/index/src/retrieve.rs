@@ -37,6 +37,32 @@ pub struct Snippet {
     pub text: String,
 }
 
+impl Snippet {
+    /// Its longest run of lines that are not skipped. Less than half of it is a scrap, not worth its room.
+    fn without(self, skip: &dyn Fn(&Snippet) -> bool) -> Option<Snippet> {
+        if skip(&self) {
+            return None;
+        }
+        let lines: Vec<&str> = self.text.split_inclusive('\n').collect();
+        let (mut probe, mut start, mut longest) = (self.clone(), 0, 0..0);
+        for (at, &line) in lines.iter().enumerate() {
+            (probe.start_line, probe.end_line) = (self.start_line + at, self.start_line + at);
+            line.clone_into(&mut probe.text);
+            if skip(&probe) {
+                start = at + 1;
+            } else if at + 1 - start > longest.len() {
+                longest = start..at + 1;
+            }
+        }
+        (!longest.is_empty() && 2 * longest.len() >= lines.len()).then(|| Snippet {
+            start_line: self.start_line + longest.start,
+            end_line: self.start_line + longest.end - 1,
+            text: lines[longest].concat(),
+            ..probe
+        })
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Retrieval {
     /// Best first.
@@ -72,7 +98,15 @@ impl Candidates {
         related::follow_links(&mut files);
         let bar = files.iter().find(|file| file.score < OUTRIGHT).map_or(0.0, |best| best.score * WORTHWHILE);
         let worthwhile = if tiny { files.len() } else { files.partition_point(|file| file.score >= bar).max(FEWEST) };
-        files.truncate(worthwhile.min(count));
+        files.truncate(worthwhile);
+        // A table of messages ranks low by its words. It is shown, but the fault is more often in the files above it.
+        if let Some(source) = study::quoted(&tree.root, &ranked, &request, &weights)
+            && files.iter().take(FEWEST).all(|file| file.path != source.path)
+        {
+            files.retain(|file| file.path != source.path);
+            files.insert(files.len().min(FEWEST - 1), source);
+        }
+        files.truncate(count);
         let listing =
             Listing { files: tree.files.into_iter().map(|file| file.path).collect(), complete: tree.complete };
         Self { files, request, weights, listing, complete: survey.complete }
@@ -95,7 +129,8 @@ impl Candidates {
         self.files.extend(files.into_iter().flatten());
     }
 
-    /// The snippets, their paths and the map together stay within `max_tokens`. One that `skip` accepts is left out.
+    /// The snippets, their paths and the map together stay within `max_tokens`. One that `skip` accepts is left out,
+    /// and so is any single line that it accepts.
     pub fn pack(&self, max_tokens: usize, skip: &dyn Fn(&Snippet) -> bool) -> Retrieval {
         let (limit, note) = (MAP_TOKENS.min(max_tokens / 5), if self.complete { "" } else { CUT_SHORT });
         let map =
@@ -107,8 +142,8 @@ impl Candidates {
             let slots = (MOST - snippets.len()).min(self.files.len() - tried);
             let heading = HEADING_TOKENS + tokens::estimate(&file.path);
             let share = (room / (2 * slots + 1) * 3).min(room.div_ceil(2).max(room / slots)).saturating_sub(heading);
-            let snippet = self.snippet(file, share);
-            if !snippet.text.is_empty() && snippets.iter().all(|it| it.text != snippet.text) && !skip(&snippet) {
+            let snippet = self.snippet(file, share).without(skip);
+            if let Some(snippet) = snippet.filter(|new| snippets.iter().all(|it| it.text != new.text)) {
                 room = room.saturating_sub(heading + tokens::estimate(&snippet.text));
                 snippets.push(snippet);
             }

@@ -4,16 +4,18 @@ use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
 
+use crate::kinds::{self, Kind};
 use crate::outline::{self, Section};
 use crate::rank::{self, Ranked};
 use crate::request::Request;
-use crate::{kinds, tree};
+use crate::tree;
 
 const SECTION: f32 = 3.2;
 const PHRASE: f32 = 2.0;
 /// In bytes.
 const USUAL_SECTION: f32 = 1_000.0;
 const BYTES_PER_THREAD: u64 = 128 << 10;
+const READ_FOR_QUOTE: usize = 100;
 
 pub struct Studied {
     pub path: String,
@@ -58,6 +60,17 @@ pub fn study(root: &Path, files: &[Ranked], request: &Request, weights: &[f32]) 
 
 pub fn sort(files: &mut [Studied]) {
     files.sort_by(|left, right| right.score.total_cmp(&left.score).then_with(|| left.path.cmp(&right.path)));
+}
+
+/// The likeliest source file that has the request's quoted message to the letter, pointing at its line.
+pub fn quoted(root: &Path, ranked: &[Ranked], request: &Request, weights: &[f32]) -> Option<Studied> {
+    let quote = request.quote.as_deref()?;
+    ranked.iter().filter(|it| it.kind == Kind::Source && it.score > 0.0).take(READ_FOR_QUOTE).find_map(|it| {
+        let bytes = tree::bytes(root, it.file)?;
+        let at = memchr::memmem::find(&bytes, quote.as_bytes())?;
+        let line = 1 + memchr::memchr_iter(b'\n', &bytes[..at]).count();
+        read(root, it, request, weights).map(|file| Studied { line: file.line.or(Some(line)), ..file })
+    })
 }
 
 /// One file with its sections scored.

@@ -44,6 +44,12 @@ fn words_in_english_and_chinese_find_the_function() {
     assert_eq!(index(&folder(&[])).meaning(root.path(), "unread", Some("*.py")).unwrap().total, 0);
 }
 
+#[test]
+fn a_function_with_a_chinese_name_is_a_result_of_its_own() {
+    let root = folder(&[("a.py", "def other():\n    pass\n\ndef 计算总价(x):\n    return x\n")]);
+    assert_eq!(top(&index(&folder(&[])).meaning(root.path(), "总价", None).unwrap()), "a.py:4");
+}
+
 /// Takes "rebate" for "discount", and notes what it is sent.
 #[derive(Default)]
 struct Noting {

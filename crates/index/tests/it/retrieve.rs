@@ -118,11 +118,33 @@ fn three_to_five_snippets_and_the_map_share_the_limit() {
 }
 
 #[test]
+fn the_source_of_a_quoted_message_is_shown_though_other_files_have_more_of_its_words() {
+    let table = "OTHER = 1\n".repeat(3000) + "GONE = 'no reactor is running in this context'\n";
+    let root = large(&[("texts.py", &table)]);
+    let busy = "def running_reactor(context):\n    return reactor.running(context)\n";
+    (0..30).for_each(|n| put(&root, &format!("reactor/context{n}.py"), format!("{busy}# {n}\n")));
+    let found = ask(&root, "It says \"no reactor is running in this context\"", 8000).snippets;
+    assert!(found[..3].iter().any(|it| it.path == "texts.py" && it.text.contains("GONE")));
+}
+
+#[test]
 fn a_skipped_snippet_makes_room_for_the_next() {
     let root = large(&[]);
     let seen = paths(&root, "value");
     let found = index(&folder(&[])).retrieve(root.path(), "value", 8000, &|it| seen.contains(&it.path)).unwrap();
     assert!(found.snippets.len() == 5 && found.snippets.iter().all(|it| !seen.contains(&it.path)));
+}
+
+#[test]
+fn lines_that_were_shown_are_cut_from_a_snippet_that_overlaps_them() {
+    let lines: Vec<String> = (1..=20).map(|n| format!("ledger = {n}\n")).collect();
+    let root = folder(&[("a.py", &lines.concat())]);
+    for (shown, left) in [(1..=6, Some((7, 20))), (15..=20, Some((1, 14))), (3..=4, Some((5, 20))), (1..=18, None)] {
+        let skip = |it: &Snippet| shown.contains(&it.start_line) && shown.contains(&it.end_line);
+        let found = index(&folder(&[])).retrieve(root.path(), "ledger", 8000, &skip).unwrap().snippets.pop();
+        let expected = left.map(|(first, last)| (first, last, lines[first - 1..last].concat()));
+        assert_eq!(found.map(|it| (it.start_line, it.end_line, it.text)), expected);
+    }
 }
 
 #[test]

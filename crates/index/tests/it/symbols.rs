@@ -47,7 +47,8 @@ const SAMPLES: [(&str, &str); 10] = [
 
 #[test]
 fn each_language_gives_definitions_then_uses_and_no_comments_or_strings() {
-    for (path, text) in SAMPLES.into_iter().chain([("no_grammar.rb", "it # USE\ndef it # DEF\nend\n")]) {
+    let others = [("no_grammar.rb", "it # USE\ndef it # DEF\nend\n"), ("OLD.CPP", "// it\nclass it {}; // DEF\n")];
+    for (path, text) in SAMPLES.into_iter().chain(others) {
         let found = index(&folder(&[])).symbols(folder(&[(path, text)]).path(), "it", None).unwrap();
         let marked = |mark| {
             text.lines().zip(1..).filter(move |(line, _)| line.ends_with(mark)).map(move |(_, at)| (at, mark == "DEF"))
