@@ -93,8 +93,8 @@ pub(crate) struct World {
     wire: Option<asking::Wire>,
     /// Folders whose instructions have been looked for.
     reached: BTreeSet<String>,
-    /// Digests of the snippets and resources that have been injected since the last compaction.
-    injected: BTreeSet<String>,
+    /// The source and text of each snippet and resource that has been injected since the last compaction.
+    injected: Vec<(String, String)>,
     background: calling::Background,
     lost_a_change: bool,
     /// The model has refused a request with a tool's images in it.
@@ -113,7 +113,7 @@ impl World {
             opening: None,
             wire: None,
             reached: BTreeSet::new(),
-            injected: BTreeSet::new(),
+            injected: Vec::new(),
             background: Default::default(),
             lost_a_change: false,
             sees_no_images: false,

@@ -86,18 +86,17 @@ impl World {
         first: bool,
     ) -> Result<Vec<Input>, Error> {
         let query = sight.redactor.redact(query);
-        let resources = self.tools.client.resources_for(&query, max_tokens / 3).await;
-        let resources: String = (resources.iter())
-            .filter(|(uri, text)| self.injected.insert(injection(uri, text)))
-            .map(|(uri, text)| prompt::resource(uri, text))
-            .collect();
+        let mut found = self.tools.client.resources_for(&query, max_tokens / 3).await;
+        found.retain(|(uri, text)| !self.was_injected(uri, text));
+        let resources: String = found.iter().map(|(uri, text)| prompt::resource(uri, text)).collect();
+        self.injected.extend(found);
         let room = max_tokens.saturating_sub(WRAPPING_TOKENS + tokens::estimate(&resources));
         let (found, mut inputs) = self.find_code(sight, &query, room).await;
         let Retrieval { snippets, map } = found.unwrap_or_else(|error| {
             inputs.push(Input::Record(Event::Warned { text: format!("No code was retrieved: {error}") }));
             Retrieval { snippets: Vec::new(), map: String::new() }
         });
-        self.injected.extend(snippets.iter().map(|snippet| injection(&snippet.path, &snippet.text)));
+        self.injected.extend(snippets.iter().map(|snippet| (snippet.path.clone(), snippet.text.clone())));
         let spans: Vec<Span> = snippets.iter().map(span).collect();
         let texts = snippets.iter().map(|snippet| snippet.text.as_str());
         let text = prompt::retrieved(if first { &map } else { "" }, spans.iter().zip(texts)) + &resources;
@@ -143,12 +142,14 @@ impl World {
 
     /// An edit elsewhere in the file makes it another version, but leaves this text as the model has it.
     fn has_shown(&self, sight: Sight<'_>, snippet: &Snippet) -> bool {
-        sight.state.has_shown(&span(snippet)) || self.injected.contains(&injection(&snippet.path, &snippet.text))
+        // One line alone may well stand twice in a file.
+        let is_long = snippet.end_line > snippet.start_line;
+        sight.state.has_shown(&span(snippet)) || (is_long && self.was_injected(&snippet.path, &snippet.text))
     }
-}
 
-fn injection(source: &str, text: &str) -> String {
-    capstan_text::digest(format!("{source}\n{text}").as_bytes())
+    fn was_injected(&self, source: &str, text: &str) -> bool {
+        self.injected.iter().any(|(from, earlier)| from == source && earlier.contains(text))
+    }
 }
 
 fn span(snippet: &Snippet) -> Span {
