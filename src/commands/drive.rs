@@ -94,7 +94,9 @@ pub async fn drive(ready: Ready, command: Command, json: bool) -> Result<i32> {
     if json {
         say_json(&result);
     } else {
-        if !result.changed.is_empty() && !matches!(result.reason, Some(Reason::Approval | Reason::Question)) {
+        // Whoever accepted the work has seen it.
+        let mid_task = matches!(result.reason, Some(Reason::Approval | Reason::Question));
+        if !result.changed.is_empty() && !mid_task && result.outcome != Some(Outcome::Accepted) {
             let patch = patch(files.as_ref(), &past.state)?;
             say(format_args!("\n{}", coloured(&journal.redactor().redact(&patch), MOST_DIFF_LINES, &Style::new())));
         }

@@ -40,7 +40,7 @@ fn an_answer_ends_by_saying_that_nothing_changed() {
     let model = ScriptedModel::start(vec![read("calc.py"), Turn::text("It subtracts.")]);
     let ran = Project::calculator().request(&model, &["what does add do?"]).exits(0);
     assert_has(&ran.out, &["It subtracts."]);
-    assert_eq!(ran.out.lines().last(), Some("answered: Nothing changed."));
+    assert_eq!(ran.out.lines().last(), Some("answered: nothing changed."));
 }
 
 #[test]

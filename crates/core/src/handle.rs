@@ -132,7 +132,7 @@ fn facts(state: &State, input: Input) -> Result<Vec<Event>, Refusal> {
             let window = window.unwrap_or(state.room.context.max(2 * LEAST_WINDOW)).max(LEAST_WINDOW);
             vec![Event::Overflowed { window }]
         }
-        Input::RelayEnded if state.tree.is_start() => vec![state.ended(Outcome::Answered, "Nothing changed.")],
+        Input::RelayEnded if state.tree.is_start() => vec![state.ended(Outcome::Answered, "nothing changed.")],
         Input::RelayEnded => vec![state.paused(Reason::Review, "An MCP client changed files. No check has run.")],
         Input::Broke { account } => vec![state.ended(Outcome::Failed, account)],
         Input::Captured { tree, call } => snapshot(state, tree, call).into_iter().collect(),
@@ -226,7 +226,7 @@ fn obey(state: &State, user: String, command: Command, running: bool) -> Result<
         (Command::Deny { why, .. }, Some(_)) => vec![said(format!("No. {}", why.unwrap_or_default()))],
         // A review covers only the tree that was shown, so after an edit the checks run again.
         (Command::Approve { .. }, None) if awaits_verdict && end.is_some_and(|end| end.tree == state.tree) => {
-            return Ok(vec![state.ended(Outcome::Accepted, format!("Accepted by {user}."))]);
+            return Ok(vec![state.ended(Outcome::Accepted, format!("{user} approved the work."))]);
         }
         (Command::Approve { .. }, None) if awaits_verdict || awaits_a_nod => Vec::new(),
         (Command::Deny { why, .. }, None) if awaits_a_nod => vec![said(prompt::halted(why.as_deref()))],

@@ -176,7 +176,7 @@ fn verdict(state: &State, inspection: &Inspection, results: &[Checked<'_>]) -> E
         return if state.attempt.own_test_failed && !state.terms.policy.read_only {
             state.ended(Outcome::Failed, "The model's own last test run failed, and nothing changed.")
         } else {
-            state.ended(Outcome::Answered, "Nothing changed.")
+            state.ended(Outcome::Answered, "nothing changed.")
         };
     }
     let mut doubts = inspection.concerns.clone();
@@ -199,7 +199,7 @@ fn verdict(state: &State, inspection: &Inspection, results: &[Checked<'_>]) -> E
         return state.paused(Reason::Review, doubts.join("\n"));
     }
     let passed: Vec<_> = results.iter().map(Checked::passed).collect();
-    state.ended(Outcome::Verified, format!("Passed: {}.", passed.join(", ")))
+    state.ended(Outcome::Verified, format!("{} passed.", passed.join(", ")))
 }
 
 impl Checked<'_> {

@@ -58,7 +58,7 @@ fn a_fix_with_reads_writes_and_commands_in_one_reply() {
 
 #[test]
 fn an_answer() {
-    check(&scenario([read("a.py")]), Answered, &["Nothing changed"]);
+    check(&scenario([read("a.py")]), Answered, &["nothing changed"]);
 }
 
 #[test]
