@@ -7,14 +7,14 @@ use crate::tally::Tally;
 use crate::tree::{Entry, Tree};
 
 // What each kind of evidence is worth, beside those of the second pass.
-const TEXT: f32 = 3.4;
-const DEFINITION: f32 = 0.9;
-const FILE_NAME: f32 = 2.8;
-const FOLDER_NAME: f32 = 7.0;
-const MENTION: f32 = 3.3;
+const TEXT: f32 = 3.1;
+const DEFINITION: f32 = 1.25;
+const FILE_NAME: f32 = 1.6;
+const FOLDER_NAME: f32 = 3.7;
+const MENTION: f32 = 3.15;
 const MODULE: f32 = 1.7;
 /// For each factor of e in a file's length: more code has more to change.
-const LENGTH: f32 = 0.23;
+const LENGTH: f32 = 0.16;
 /// Above what any text can score.
 pub const OUTRIGHT: f32 = 1_000.0;
 
@@ -51,10 +51,10 @@ pub fn rank<'a>(tree: &'a Tree, tallies: &[Option<Tally>], request: &Request) ->
         (tally.is_some() || named.contains_key(&at)).then(|| Evidence::new(file, tally, named.get(&at), request))
     });
     let texts: Vec<Evidence> = texts.collect();
-    let (weights, usual_length) = weigh(&texts, request);
-    let mut files: Vec<Ranked> = texts.iter().map(|it| it.score(request, &weights, usual_length)).collect();
+    let scales = weigh(&texts, request);
+    let mut files: Vec<Ranked> = texts.iter().map(|it| it.score(request, &scales)).collect();
     sort(&mut files);
-    Ranking { files, weights }
+    Ranking { files, weights: scales.in_text }
 }
 
 struct Evidence<'a, 't> {
@@ -65,11 +65,19 @@ struct Evidence<'a, 't> {
     in_folders: Vec<usize>,
 }
 
+/// What each term is worth, by its place.
+struct Scales {
+    in_text: Vec<f32>,
+    /// By its rarity among paths: a word that all the code uses may name one folder, and the reverse.
+    in_path: Vec<f32>,
+    usual_length: f32,
+}
+
 /// Rarity is judged in the product's own code, where there is some: tests and manuals repeat its words.
-fn weigh(texts: &[Evidence], request: &Request) -> (Vec<f32>, f32) {
+fn weigh(texts: &[Evidence], request: &Request) -> Scales {
     let own = texts.iter().map(|it| it.ranked.kind).min();
     let (mut holders, mut present) = (vec![0.0_f32; request.terms.len()], vec![false; request.terms.len()]);
-    let (mut total, mut length) = (0.0, 0.0);
+    let (mut paths, mut total, mut length) = (holders.clone(), 0.0, 0.0);
     for text in texts {
         let counts = f32::from(Some(text.ranked.kind) == own);
         (total, length) = (total + counts, length + counts * text.length);
@@ -77,12 +85,17 @@ fn weigh(texts: &[Evidence], request: &Request) -> (Vec<f32>, f32) {
             holders[usize::from(place)] += counts;
             present[usize::from(place)] = true;
         }
-        text.in_name.iter().chain(&text.in_folders).for_each(|&place| present[place] = true);
+        for &place in text.in_name.iter().chain(&text.in_folders) {
+            paths[place] += counts;
+            present[place] = true;
+        }
     }
-    let rarity = |place: usize| (1.0 + (total - holders[place] + 0.5) / (holders[place] + 0.5)).ln();
-    let weight = |place: usize| f32::from(present[place]) * request.weights[place] * rarity(place);
-    let norm = (0..holders.len()).map(|place| weight(place).powi(2)).sum::<f32>().sqrt().max(f32::MIN_POSITIVE);
-    ((0..holders.len()).map(|place| weight(place) / norm).collect(), (length / total).max(1.0))
+    let rarity = |holders: f32| (1.0 + (total - holders + 0.5) / (holders + 0.5)).ln();
+    let weight = |(place, holders): (usize, f32)| f32::from(present[place]) * request.weights[place] * rarity(holders);
+    let squares = holders.iter().copied().enumerate().map(|it| weight(it).powi(2));
+    let norm = squares.sum::<f32>().sqrt().max(f32::MIN_POSITIVE);
+    let scale = |holders: Vec<f32>| holders.into_iter().enumerate().map(|it| weight(it) / norm).collect();
+    Scales { in_text: scale(holders), in_path: scale(paths), usual_length: (length / total).max(1.0) }
 }
 
 impl<'a, 't> Evidence<'a, 't> {
@@ -96,13 +109,13 @@ impl<'a, 't> Evidence<'a, 't> {
         Self { ranked, length: summary.length as f32, tally, in_name, in_folders }
     }
 
-    fn score(&self, request: &Request, weights: &[f32], usual_length: f32) -> Ranked<'a> {
+    fn score(&self, request: &Request, scales: &Scales) -> Ranked<'a> {
         let Ranked { file, kind, named, .. } = self.ranked;
-        let sum = |places: &[usize]| places.iter().fold(0.0, |sum, &place| sum + weights[place]);
+        let sum = |places: &[usize]| places.iter().fold(0.0, |sum, &place| sum + scales.in_path[place]);
         let mut score = FILE_NAME * sum(&self.in_name) + FOLDER_NAME * sum(&self.in_folders);
         for &(place, mark) in self.tally.iter().flat_map(|tally| &tally.marks) {
-            let text = saturated(mark.count().into(), self.length / usual_length, 2.0);
-            score += weights[usize::from(place)] * (TEXT * text + DEFINITION * f32::from(mark.is_defined()));
+            let text = saturated(mark.count().into(), self.length / scales.usual_length, 2.0);
+            score += scales.in_text[usize::from(place)] * (TEXT * text + DEFINITION * f32::from(mark.is_defined()));
         }
         if score > 0.0 {
             let module = !self.in_name.is_empty() && request.mentions.names_module(&file.path);

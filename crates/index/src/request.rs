@@ -13,12 +13,14 @@ const MOST_TERMS: usize = 256;
 const LONGEST_REQUEST: usize = 64 << 10;
 
 /// People say what matters first: the weight of the nth new term falls as n to this power.
-const FADING: f32 = -0.37;
-const IN_TITLE: f32 = 1.4;
+const FADING: f32 = -0.25;
+/// In the first line, or written as code is: `snake_case`, `call()`, `.member` or in backticks. Both together count
+/// no more than one: a name in a title is more often where the fault shows than where it is.
+const STRESSED: f32 = 1.9;
 /// In a sentence, rather than only in pasted code or output.
-const IN_PROSE: f32 = 1.9;
-/// Written as code is: `snake_case`, `call()`, `.member` or in backticks.
-const AS_CODE: f32 = 1.4;
+const IN_PROSE: f32 = 1.6;
+/// People come back to what matters: a term's weight grows as the lines of prose that hold it, to this power.
+const RECURRING: f32 = 0.44;
 
 const FILLER: &str = "a about after all also an and any are as at be because been but by can code could do does file files \
                       fix for from has have how if in into is it its make me my need no not of on or our please should so \
@@ -43,14 +45,16 @@ pub struct Request {
 struct Use {
     order: usize,
     title: bool,
-    prose: bool,
     code: bool,
+    prose_lines: usize,
+    last_prose_line: Option<usize>,
 }
 
 impl Use {
     fn weight(&self) -> f32 {
-        let gains = [(self.title, IN_TITLE), (self.title || self.prose, IN_PROSE), (self.code, AS_CODE)];
-        gains.iter().filter(|(applies, _)| *applies).fold((self.order as f32 + 5.0).powf(FADING), |all, it| all * it.1)
+        let plain = (self.order as f32 + 5.0).powf(FADING) * (self.prose_lines as f32 + 1.0).powf(RECURRING);
+        let gains = [(self.title || self.code, STRESSED), (self.title || self.prose_lines > 0, IN_PROSE)];
+        gains.iter().filter(|(applies, _)| *applies).fold(plain, |all, it| all * it.1)
     }
 }
 
@@ -113,7 +117,8 @@ fn uses(text: &str) -> HashMap<Term, Use> {
         let mut note = |term, code| {
             let order = uses.len();
             let it = uses.entry(term).or_insert(Use { order, ..Use::default() });
-            (it.title, it.prose, it.code) = (it.title | title, it.prose | prose, it.code | code);
+            (it.title, it.code) = (it.title | title, it.code | code);
+            it.prose_lines += usize::from(prose && it.last_prose_line.replace(number) != Some(number));
         };
         let mut before: Option<&str> = None;
         words::each(line, |term, shape, range| {

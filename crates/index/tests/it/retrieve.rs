@@ -56,6 +56,23 @@ fn the_file_that_a_request_means_comes_first() {
 }
 
 #[test]
+fn a_named_functions_file_comes_before_the_folder_that_calls_it() {
+    let root = large(&[("wal/log.c", "int wal_wait_commit(int id)\n{\n}\n")]);
+    let caller = "int save(int id)\n{\n    return wal_wait_commit(id);\n}\n";
+    put(&root, "disk9/save.c", caller);
+    (0..30).for_each(|n| put(&root, &format!("disk9/part{n}.c"), format!("int disk9_step{n}(void)\n{{\n}}\n")));
+    assert!(paths(&root, "disk9 hangs in wal_wait_commit")[..2].contains(&"wal/log.c".into()));
+}
+
+#[test]
+fn a_word_that_the_request_keeps_coming_back_to_counts_more() {
+    let root = large(&[("a.py", "x = basket\n"), ("b.py", "x = voucher\n")]);
+    let request =
+        "Wrong sum\nI filled a basket and gave a voucher.\nThen the voucher was lost.\nA new voucher is lost too.";
+    assert_eq!(paths(&root, request), ["b.py", "a.py"]);
+}
+
+#[test]
 fn failing_tests_bring_the_files_that_they_name_or_import() {
     for (test, text, source) in [
         ("tests/test_calc.py", "assert add(1, 2) == 3\n", "src/calc.py"),
