@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use capstan_core::{Command, Effect, Event, Input, Intent, Spent, Stage, State, Terms, Usage, pending};
 
@@ -105,21 +105,33 @@ impl Driver {
         self.frame().await?;
         self.journal.write()?;
         self.observer.begin(self.journal.state());
+        let (mut is_cancelled, mut beaten) = (false, None);
         loop {
-            self.read_inbox().await?;
+            // A message matters only where the model or the task could otherwise go on without it.
+            let between_turns =
+                matches!(pending(self.state()), None | Some(Intent::Ask { .. } | Intent::Inspect { .. }));
+            if std::mem::take(&mut is_cancelled) || between_turns || self.interrupt.load(Ordering::Relaxed) {
+                self.read_inbox().await?;
+            }
             let Some(intent) = pending(self.journal.state()).or_else(|| self.world.unfinished()) else {
                 return self.journal.commit(&mut *self.observer);
             };
             if reaches_outside(&intent) {
                 self.journal.commit(&mut *self.observer)?;
-                self.journal.writer.beat();
+                if beaten.is_none_or(|beaten: Instant| beaten.elapsed() > TICK) {
+                    self.journal.writer.beat();
+                    beaten = Some(Instant::now());
+                }
             }
             let intent = pending(self.journal.state()).unwrap_or(Intent::Open);
             let inputs = tokio::select! {
-                biased;
-                done = self.world.carry_out(intent, Sight::of(&self.journal), &mut *self.observer) => done,
-                () = cancelled(&self.journal, &self.interrupt) => continue,
-            };
+                            biased;
+                            done = self.world.carry_out(intent, Sight::of(&self.journal), &mut *self.observer) => done,
+                            () = cancelled(&self.journal, &self.interrupt) => {
+            is_cancelled = true;
+            continue;
+            }
+                        };
             let inputs = inputs.unwrap_or_else(|error| vec![Input::Broke { account: error.to_string() }]);
             self.learn_secrets();
             let notices = self.client().notices().into_iter().map(|text| Input::Record(Event::Missed { text }));

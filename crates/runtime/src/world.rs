@@ -155,9 +155,10 @@ impl World {
                 if self.files.is_some() {
                     return self.retrieve(sight, query, max_tokens, first).await;
                 }
+                let deadline = tokio::time::Instant::now() + WORKSPACE_HEAD_START;
                 self.start_opening(state);
                 let retrieved = self.retrieve(sight, query, max_tokens, first).await?;
-                let opened = tokio::time::timeout(WORKSPACE_HEAD_START, self.open(state)).await;
+                let opened = tokio::time::timeout_at(deadline, self.open(state)).await;
                 Ok([opened.unwrap_or(Ok(Vec::new()))?, retrieved].concat())
             }
             Intent::Compact => self.compact(sight).await,

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::Connection;
+use rusqlite::config::DbConfig;
 
 use crate::chain::Key;
 use crate::error::{Error, at};
@@ -49,6 +50,8 @@ pub(crate) fn open(home: &Path) -> Result<(Connection, Key), Error> {
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(30))?;
     connection.execute_batch(PRAGMAS)?;
+    // Otherwise a cached statement is compiled again for each new value that is bound to it.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     let format: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     let due = MIGRATIONS.get(format as usize..).ok_or(Error::Newer(format))?;
     if !due.is_empty() {
