@@ -13,3 +13,12 @@ mod turn;
 pub use request::Request;
 pub use server::{Builder, ScriptedModel};
 pub use turn::Turn;
+
+/// The path of a helper program. Helpers are examples, because `cargo install --git` refuses a repository in which
+/// several packages have binaries.
+pub fn example(name: &str) -> std::path::PathBuf {
+    let test = std::env::current_exe().unwrap_or_default();
+    let path = test.ancestors().nth(2).unwrap_or(&test).join("examples").join(name);
+    assert!(path.exists(), "{name} is not built: run `cargo test` with any filter after `--`, and without --test");
+    path
+}

@@ -12,7 +12,6 @@ use capstan_text::DenyList;
 use capstan_workspace::{Place, Workspace};
 use serde_json::{Value, json};
 
-pub const DRIVER: &str = env!("CARGO_BIN_EXE_sandbox-driver");
 pub const LONG: Duration = Duration::from_secs(300);
 
 pub struct Bench {
@@ -68,7 +67,8 @@ impl Bench {
         }
         host(&checkout, "git init -q -b main; git add .; git commit -qm first");
         let (scratch, deny) = (root.join("state/tasks/one"), DenyList::new(&[]).unwrap());
-        let mut config = Config::new(DRIVER.into(), checkout.clone(), checkout, scratch, deny);
+        let mut config =
+            Config::new(capstan_testkit::example("sandbox-driver"), checkout.clone(), checkout, scratch, deny);
         config.backend = backend;
         config.hidden.push(root.join("state"));
         config.image = (backend == Backend::Container).then(crate::counterparts::image);

@@ -13,7 +13,8 @@ use rmcp::{RoleClient, ServiceExt};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub const PROGRAM: &str = env!("CARGO_BIN_EXE_capstan-tools-test-server");
+pub static PROGRAM: std::sync::LazyLock<String> =
+    std::sync::LazyLock::new(|| capstan_testkit::example("test-server").display().to_string());
 
 #[derive(Debug)]
 pub struct Answer {

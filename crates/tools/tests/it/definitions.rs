@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::client::{Bench, PROGRAM, preview};
 
 async fn benches() -> [Bench; 3] {
-    [Bench::files().await, Bench::search().await, Bench::shell(PROGRAM).await]
+    [Bench::files().await, Bench::search().await, Bench::shell(&PROGRAM).await]
 }
 
 async fn tools() -> Vec<Tool> {

@@ -21,7 +21,7 @@ async fn eventually(mut done: impl AsyncFnMut() -> bool) {
 
 #[tokio::test]
 async fn a_failing_command_is_a_result_and_a_time_out_is_an_error() {
-    let bench = Bench::shell(PROGRAM).await;
+    let bench = Bench::shell(&PROGRAM).await;
     let failed = bench.call("run_command", json!({"command": "echo out; printf err >&2; exit 3"})).await;
     assert_eq!(failed.facts, Some(Facts::Exit { code: Some(3) }), "{failed:?}");
     assert_eq!(failed.ok(), "out\nerr\n[exit code 3]");
@@ -41,7 +41,7 @@ async fn a_preview_needs_no_sandbox_and_a_run_without_one_is_unavailable() {
 
 #[tokio::test]
 async fn long_output_keeps_both_ends_and_names_the_saved_whole() {
-    let bench = Bench::shell(PROGRAM).await;
+    let bench = Bench::shell(&PROGRAM).await;
     let text = bench.call_on("run_command", json!({"command": "seq 20000"}), &within(300)).await.ok();
     assert!(text.starts_with("1\n2\n") && text.ends_with("\n20000\n[exit code 0]") && tokens::estimate(&text) <= 300);
     let saved = text.split_once("output is in ").unwrap().1.split_once(": ").unwrap().0;
@@ -53,7 +53,7 @@ async fn long_output_keeps_both_ends_and_names_the_saved_whole() {
 
 #[tokio::test]
 async fn a_background_command_is_read_and_stopped() {
-    let bench = Bench::shell(PROGRAM).await;
+    let bench = Bench::shell(&PROGRAM).await;
     let started = bench.call("run_command", json!({"command": "echo up; sleep 600", "background": true})).await;
     assert!(started.ok().contains("id 1"));
     eventually(async || bench.call("read_background", json!({"id": 1})).await.ok() == "up\n[still running]").await;
@@ -63,7 +63,7 @@ async fn a_background_command_is_read_and_stopped() {
 
 #[tokio::test]
 async fn cancelling_the_call_stops_the_command() {
-    let bench = Bench::shell(PROGRAM).await;
+    let bench = Bench::shell(&PROGRAM).await;
     let command = "echo $$ > pid; mv pid started; exec sleep 600";
     let call = request("run_command", json!({"command": command}), &Terms::default());
     let call = ClientRequest::CallToolRequest(CallToolRequest::new(call));

@@ -57,7 +57,7 @@ async fn listening_beyond_loopback_needs_a_token() {
 async fn a_stdio_server_answers_and_ends_with_its_input() {
     let root = tempfile::tempdir().unwrap();
     std::fs::write(root.path().join("f"), "the text").unwrap();
-    let mut command = tokio::process::Command::new(crate::client::PROGRAM);
+    let mut command = tokio::process::Command::new(&*crate::client::PROGRAM);
     command.env_clear().current_dir(&root).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
     let mut child = command.spawn().unwrap();
     let client = ().serve((child.stdout.take().unwrap(), child.stdin.take().unwrap())).await.unwrap();
