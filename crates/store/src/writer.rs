@@ -2,7 +2,7 @@
 
 use std::fs::{File, TryLockError};
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Transaction, TransactionBehavior, params};
@@ -13,6 +13,9 @@ use crate::{Error, Record, Store};
 
 /// Longer events go to compressed blobs, which also shares the ones that every task repeats.
 const LONGEST_INLINE: usize = 1_500;
+
+/// A child that a killed writer was just starting shares its lock, until that child has loaded its own program.
+const LINGER: Duration = Duration::from_millis(250);
 
 pub struct Writer {
     store: Store,
@@ -56,14 +59,24 @@ impl Store {
 
     /// Becomes the writer of a task. A writer from before can append no more.
     pub fn take(self, id: &str) -> Result<Writer, Error> {
-        Ok(Writer { _door: None, ..self.visit(id)? })
+        Ok(Writer { _door: None, ..self.enter(id, LINGER)? })
     }
 
     /// Like [`Self::take`], for a moment only: others wait for this writer instead of finding the task busy.
     pub fn visit(self, id: &str) -> Result<Writer, Error> {
+        self.enter(id, Duration::ZERO)
+    }
+
+    fn enter(self, id: &str, patience: Duration) -> Result<Writer, Error> {
         self.task(id)?;
-        let door = Some(self.door(id)?);
-        let lock = self.lock(id)?.ok_or_else(|| Error::Busy(id.into()))?;
+        let (door, began) = (Some(self.door(id)?), Instant::now());
+        let lock = loop {
+            match self.lock(id)? {
+                Some(lock) => break lock,
+                None if began.elapsed() >= patience => return Err(Error::Busy(id.into())),
+                None => std::thread::sleep(Duration::from_millis(2)),
+            }
+        };
         let transaction = Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
         let sql = "UPDATE tasks SET epoch = epoch + 1 WHERE id = ?1
                    RETURNING epoch, (SELECT coalesce(max(seq), 0) FROM events WHERE task = ?1)";

@@ -70,6 +70,20 @@ fn a_task_has_one_writer_at_a_time() {
 }
 
 #[test]
+fn a_lock_that_outlives_its_writer_for_a_moment_does_not_stop_the_next() {
+    let home = tempfile::tempdir().unwrap();
+    let mut dying = create(home.path(), "a");
+    dying.append(&batch(&["one"])).unwrap();
+    let next = Store::open(home.path()).unwrap();
+    std::thread::scope(|scope| {
+        let taken = scope.spawn(|| next.take("a").is_ok());
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        drop(dying);
+        assert!(taken.join().unwrap());
+    });
+}
+
+#[test]
 fn a_visit_makes_others_wait_instead_of_fail() {
     let home = tempfile::tempdir().unwrap();
     let open = || Store::open(home.path()).unwrap();
