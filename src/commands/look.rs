@@ -5,7 +5,6 @@ use std::io::{self, IsTerminal, Write};
 use capstan_core::Refusal;
 use capstan_runtime::{Error, Files, Journal, Past, Summary};
 use capstan_store::Error::Busy;
-use capstan_text::Redactor;
 use console::{Style, style};
 use serde_json::json;
 
@@ -65,7 +64,7 @@ pub fn find(home: &Home, task: &str) -> Result<Found> {
     let past = Past::read(&store, task)?;
     let repository = home.repository(&past.state.setup.checkout)?;
     let (path, deny) = (home.path(), &repository.deny);
-    let (past, files, running) = match Journal::visit(store, Redactor::from_environment([]), task) {
+    let (past, files, running) = match Journal::visit(store, task) {
         Ok(mut journal) => {
             let files = journal.files(path, deny)?;
             (journal.into_past(), files, false)

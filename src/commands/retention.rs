@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use capstan_runtime::{Journal, Summary, now};
-use capstan_text::Redactor;
 
 use crate::failure::Result;
 use crate::wiring::Home;
@@ -29,7 +28,7 @@ pub fn sweep(home: &Home, days: Option<u32>) {
 }
 
 fn free(home: &Home, task: &str) -> Result<()> {
-    let mut journal = Journal::visit(home.store()?, Redactor::from_environment([]), task)?;
+    let mut journal = Journal::visit(home.store()?, task)?;
     let deny = home.repository(&journal.state().setup.checkout)?.deny;
     // Someone may have gone on working in the worktree by hand.
     journal.files(home.path(), &deny)?;

@@ -58,7 +58,7 @@ pub async fn start(
 }
 
 pub async fn resume(home: &Home, task: &str, mut command: Command, flags: &Flags, json: bool) -> Result<i32> {
-    let take = || Ok::<_, Failure>(Journal::take(home.store()?, Redactor::from_environment([]), task));
+    let take = || Ok::<_, Failure>(Journal::take(home.store()?, task));
     let journal = match take()? {
         Err(Error::Store(Busy(_))) if command != Command::Resume => {
             let store = home.store()?;

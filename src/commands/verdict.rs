@@ -16,7 +16,7 @@ use crate::wiring::Home;
 const CANCEL_PATIENCE: Duration = Duration::from_secs(30);
 
 fn take(home: &Home, task: &str) -> Result<(Journal, DenyList)> {
-    let journal = Journal::take(home.store()?, Redactor::from_environment([]), task)?;
+    let journal = Journal::take(home.store()?, task)?;
     let deny = home.repository(&journal.state().setup.checkout)?.deny;
     Ok((journal, deny))
 }

@@ -125,13 +125,13 @@ impl Driver {
             }
             let intent = pending(self.journal.state()).unwrap_or(Intent::Open);
             let inputs = tokio::select! {
-                            biased;
-                            done = self.world.carry_out(intent, Sight::of(&self.journal), &mut *self.observer) => done,
-                            () = cancelled(&self.journal, &self.interrupt) => {
-            is_cancelled = true;
-            continue;
-            }
-                        };
+                biased;
+                done = self.world.carry_out(intent, Sight::of(&self.journal), &mut *self.observer) => done,
+                () = cancelled(&self.journal, &self.interrupt) => {
+                    is_cancelled = true;
+                    continue;
+                }
+            };
             let inputs = inputs.unwrap_or_else(|error| vec![Input::Broke { account: error.to_string() }]);
             self.learn_secrets();
             let notices = self.client().notices().into_iter().map(|text| Input::Record(Event::Missed { text }));

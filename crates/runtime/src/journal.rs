@@ -69,20 +69,20 @@ impl Journal {
     }
 
     /// Becomes the writer of a task, unless another process is.
-    pub fn take(store: Store, redactor: Redactor, task: &str) -> Result<Self, Error> {
-        Self::open(store.take(task)?, redactor)
+    pub fn take(store: Store, task: &str) -> Result<Self, Error> {
+        Self::open(store.take(task)?)
     }
 
     /// Like [`Self::take`], for a short look that others wait for.
-    pub fn visit(store: Store, redactor: Redactor, task: &str) -> Result<Self, Error> {
-        Self::open(store.visit(task)?, redactor)
+    pub fn visit(store: Store, task: &str) -> Result<Self, Error> {
+        Self::open(store.visit(task)?)
     }
 
-    fn open(writer: Writer, redactor: Redactor) -> Result<Self, Error> {
+    fn open(writer: Writer) -> Result<Self, Error> {
         let letters = writer.inbox()?;
         let mut conversation = Conversation::default();
         let past = Past::read_with(writer.store(), writer.id(), |event| conversation.apply(event))?;
-        let mut journal = Self::new(writer, past, conversation, redactor);
+        let mut journal = Self::new(writer, past, conversation, Redactor::from_environment([]));
         // A cancel that is still in the inbox was meant for a writer that has stopped.
         for letter in letters {
             if serde_json::from_str::<Letter>(&letter.body)?.command == Command::Cancel {

@@ -110,7 +110,7 @@ impl Desk<'_> {
                 self.may_drive(&task, &self.state_of(&task)?)?;
                 let message = message.filter(|text| !text.trim().is_empty());
                 let mut command = message.map_or(Command::Resume, |text| Command::Say { text, images: Vec::new() });
-                let journal = Journal::take(self.home.store()?, Redactor::from_environment([]), &task)?;
+                let journal = Journal::take(self.home.store()?, &task)?;
                 work(run::take_up(self.home, journal, &mut command, flags).await?, command, waiting).await
             }
             name => self.look(name == "diff_task", tool.parse(arguments).map_err(Failure::usage)?),
