@@ -1,4 +1,6 @@
-//! Users, tokens and budgets.
+//! Users and their tokens.
+
+pub mod budgets;
 
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -11,7 +13,6 @@ use utoipa::ToSchema;
 use super::Shared;
 use super::extract::{Body, List, Page, Paging, Path, Query};
 use super::guard::Caller;
-use crate::budgets::{Account, Budget, CAPS, Period, Scope};
 use crate::problem::{Problem, Result, log};
 use crate::table::Table;
 use crate::tokens::{Issued, Token};
@@ -59,14 +60,6 @@ pub struct NewToken {
     /// Without it, the token lasts until it is revoked.
     #[schema(maximum = 65535)]
     days: Option<u16>,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct NewBudget {
-    /// Cached input counts a tenth.
-    #[schema(maximum = 9007199254740991u64)]
-    tokens: u64,
 }
 
 impl Change {
@@ -186,54 +179,4 @@ pub async fn revoke_token(
         Ok(StatusCode::NO_CONTENT)
     });
     revoked.await
-}
-
-/// Every budget, with what is spent of it. For admins.
-#[utoipa::path(get, path = "/api/v1/budgets", params(Paging), responses((status = 200, body = Page<Budget>)))]
-pub async fn budgets(
-    State(app): Shared,
-    Extension(caller): Caller,
-    Query(paging): Query<Paging>,
-) -> Result<Json<Page<Budget>>> {
-    caller.require(Role::Admin)?;
-    let budgets = app.service.with(move |service, store| {
-        service.ledger.flush(store)?;
-        let Page { items, next } = page(store, &CAPS, &paging)?;
-        Ok(Page { items: items.into_iter().map(|cap| cap.with_spending(store)).collect::<Result<_>>()?, next })
-    });
-    budgets.await.map(Json)
-}
-
-/// Set a budget. What has been spent in this period already counts against it. For admins.
-#[utoipa::path(put, path = "/api/v1/budgets/{scope}/{name}/{period}",
-    params(("scope" = Scope, Path), ("name" = Name, Path), ("period" = Period, Path)),
-    request_body = NewBudget, responses((status = 200, body = Budget)))]
-pub async fn set_budget(
-    State(app): Shared,
-    Extension(caller): Caller,
-    Path(account): Path<Account>,
-    Body(NewBudget { tokens }): Body<NewBudget>,
-) -> Result<Json<Budget>> {
-    caller.require(Role::Admin)?;
-    let budget =
-        app.service.with(move |service, store| service.ledger.flush(store).and_then(|()| account.set(store, tokens)));
-    let budget = budget.await?;
-    log(format_args!("{} set {} to {tokens}", caller.name, budget.account));
-    Ok(Json(budget))
-}
-
-/// Remove a budget. For admins.
-#[utoipa::path(delete, path = "/api/v1/budgets/{scope}/{name}/{period}",
-    params(("scope" = Scope, Path), ("name" = String, Path), ("period" = Period, Path)),
-    responses((status = 204, description = "Removed")))]
-pub async fn lift_budget(
-    State(app): Shared,
-    Extension(caller): Caller,
-    Path(account): Path<Account>,
-) -> Result<StatusCode> {
-    caller.require(Role::Admin)?;
-    let lifted = account.clone();
-    app.service.with(move |_, store| lifted.lift(store)).await?;
-    log(format_args!("{} removed {account}", caller.name));
-    Ok(StatusCode::NO_CONTENT)
 }

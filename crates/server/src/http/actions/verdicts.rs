@@ -10,7 +10,7 @@ use capstan_text::DenyList;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Acting, check_shown};
+use super::acting::{Acting, check_shown};
 use crate::http::Shared;
 use crate::http::extract::{Body, Path};
 use crate::http::guard::Caller;
