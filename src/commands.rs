@@ -6,6 +6,7 @@ mod broker;
 pub mod database;
 mod doctor;
 mod drive;
+mod index;
 mod install;
 mod look;
 mod mcp;
@@ -62,7 +63,7 @@ pub async fn dispatch(Arguments { command, chat, json, .. }: Arguments) -> Resul
         Command::Mcp(Mcp::Serve(arguments)) => mcp::serve(home, &arguments).await,
         Command::Search { pattern, mode, glob } => search::search(home, pattern, mode, glob, json),
         Command::Retrieve { request } => retrieve::retrieve(home, &request, json),
-        Command::Index { modes } => search::index(home, &modes, json),
+        Command::Index { modes } => index::index(home, &modes, json),
         Command::Acp(options) => capstan_editors::acp::serve(home, &options).await,
         Command::Init => set_up::init(json),
         Command::Doctor { model } => doctor::doctor(home, &model, json).await,

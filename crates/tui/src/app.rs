@@ -1,6 +1,7 @@
 //! The conversation's loop: it takes keys and news in turn, and draws.
 
 mod keys;
+mod models;
 mod news;
 mod slash;
 
