@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use capstan_settings::ToolSettings;
+use capstan_settings::{Durability, ToolSettings};
 use rmcp::ServiceError;
 use rmcp::model::{ProtocolVersion, Resource};
 use serde::{Deserialize, Serialize};
@@ -46,7 +46,7 @@ impl Listing {
 
     pub fn cache(&self, path: &Path) {
         // Without it the next start only waits for the server.
-        let _ = serde_json::to_vec(self).map(|bytes| write_private(path, &bytes, false));
+        let _ = serde_json::to_vec(self).map(|bytes| write_private(path, &bytes, Durability::Cache));
     }
 
     /// Trouble with its resources does not cost a server its tools.

@@ -6,21 +6,18 @@ pub mod process;
 pub mod stdio;
 mod tokens;
 
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
-/// Only the user can read the file, and readers see it change in one step.
-pub fn write_private(path: &Path, bytes: &[u8], durable: bool) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(make_folder_of(path)?)?;
-    file.write_all(bytes)?;
-    if durable {
-        file.as_file().sync_all()?;
-    }
-    Ok(file.persist(path).map(drop)?)
+use capstan_settings::{Durability, replace_file};
+
+/// Like [`replace_file`], in a folder that only the user can open.
+pub fn write_private(path: &Path, bytes: &[u8], durability: Durability) -> io::Result<()> {
+    make_folder_of(path)?;
+    replace_file(path, bytes, durability)
 }
 
-fn make_folder_of(path: &Path) -> io::Result<&Path> {
-    let folder = path.parent().unwrap_or(path);
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).map(|()| folder)
+fn make_folder_of(path: &Path) -> io::Result<()> {
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))
 }

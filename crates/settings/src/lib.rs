@@ -16,6 +16,7 @@ mod state;
 mod system;
 mod trust;
 mod values;
+mod write;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -36,6 +37,7 @@ pub use read::toml as read_toml;
 pub use state::remember_rules;
 pub use system::Wish;
 pub use trust::{trust, untrust};
+pub use write::{Durability, replace_file};
 
 use layer::Layer;
 use system::SystemPolicy;

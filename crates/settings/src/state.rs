@@ -1,7 +1,7 @@
 //! What the state folder remembers about one repository: trust, and "always" answers.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use capstan_policy::Rule;
 use serde::{Deserialize, Serialize};
 
 use crate::layer::add_new;
-use crate::{Error, Folders, read};
+use crate::{Durability, Error, Folders, read, replace_file};
 
 pub struct State {
     folder: PathBuf,
@@ -80,10 +80,7 @@ impl State {
             if text.len() as u64 > read::MAX_BYTES {
                 return Err(io::Error::other("it would pass 1 MiB; remove some of its lines"));
             }
-            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-            file.write_all(text.as_bytes())?;
-            file.as_file().sync_all()?;
-            Ok(file.persist(&path).map(drop)?)
+            replace_file(&path, text.as_bytes(), Durability::Synced)
         };
         write().map_err(|cause| Error::Write { path, cause })
     }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use capstan_settings::{Durability, replace_file};
 use capstan_text::{Redactor, counted, decode, digest};
 use capstan_workspace::Stamp;
 use futures::{StreamExt, stream};
@@ -116,9 +117,7 @@ async fn of_pdf(path: &Path, cache: &Path) -> std::io::Result<Extract> {
 
 fn keep(extract: &Extract, cache: &Path, entry: &Path) -> std::io::Result<()> {
     std::fs::create_dir_all(cache)?;
-    let draft = tempfile::NamedTempFile::new_in(cache)?;
-    std::fs::write(&draft, serde_json::to_vec(extract)?)?;
-    Ok(draft.persist(entry).map(drop)?)
+    replace_file(entry, &serde_json::to_vec(extract)?, Durability::Cache)
 }
 
 /// The text of a file that has changed or gone would otherwise stay for ever.

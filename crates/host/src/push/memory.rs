@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use capstan_broker::{Kind, Result};
+use capstan_settings::{Durability, replace_file};
 use capstan_workspace::Place;
 use serde::{Deserialize, Serialize};
 
@@ -34,9 +35,8 @@ impl Memory {
     }
 
     pub fn write(&self, place: &Place) -> Result<()> {
-        let (draft, bytes) = (file(place).with_extension("new"), serde_json::to_vec(self)?);
-        let written = std::fs::write(&draft, bytes).and_then(|()| std::fs::File::open(&draft)?.sync_all());
-        written.and_then(|()| std::fs::rename(draft, file(place))).map_err(|error| unusable(place, &error))
+        replace_file(&file(place), &serde_json::to_vec(self)?, Durability::Synced)
+            .map_err(|error| unusable(place, &error))
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use capstan_settings::Durability;
 use oauth2::TokenResponse;
 use reqwest::Url;
 use rmcp::transport::auth::{
@@ -51,7 +52,9 @@ impl Tokens {
 
     pub fn save(&self, saved: &Saved) -> Result<(), AuthError> {
         let bytes = serde_json::to_vec(saved).map_err(io::Error::other);
-        bytes.and_then(|bytes| write_private(&self.file, &bytes, true)).map_err(|error| self.unwritable(&error))
+        bytes
+            .and_then(|bytes| write_private(&self.file, &bytes, Durability::Synced))
+            .map_err(|error| self.unwritable(&error))
     }
 
     pub async fn current(&self) -> Result<Option<String>, AuthError> {
@@ -113,7 +116,7 @@ impl Tokens {
     pub async fn turn(&self) -> Result<File, AuthError> {
         let path = self.file.with_extension("lock");
         let lock = move || {
-            let file = make_folder_of(&path).and_then(|_| File::create(&path))?;
+            let file = make_folder_of(&path).and_then(|()| File::create(&path))?;
             file.lock().map(|()| file)
         };
         let locked = tokio::task::spawn_blocking(lock).await.unwrap_or_else(|error| Err(io::Error::other(error)));
@@ -127,7 +130,7 @@ impl Tokens {
 
     pub fn note_challenge(&self, challenge: &str) {
         // Without it a login asks the server again.
-        let _ = write_private(&self.file.with_extension("challenge"), challenge.as_bytes(), false);
+        let _ = write_private(&self.file.with_extension("challenge"), challenge.as_bytes(), Durability::Cache);
     }
 
     fn unwritable(&self, error: &io::Error) -> AuthError {

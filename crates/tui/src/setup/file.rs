@@ -1,11 +1,11 @@
 //! Writes a chosen model into the user's settings, and keeps the rest of the file as it is.
 
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use capstan_host::{Failure, Result};
-use capstan_settings::{FILE_NAME, Folders, ModelSettings};
+use capstan_settings::{Durability, FILE_NAME, Folders, ModelSettings, replace_file};
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 /// They describe the model that was there before. The first three may also stand outside `[model]`.
@@ -13,12 +13,8 @@ const OUTDATED: [&str; 6] = ["base_url", "tool_calls", "context_window", "max_ou
 
 /// Replaces the file in one step with one that only its owner can read.
 pub fn write_private(path: &Path, text: &str) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|error| error.error)
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    replace_file(path, text.as_bytes(), Durability::Synced)
 }
 
 /// Returns what to tell the person.
