@@ -24,6 +24,7 @@ pub use self::team::{Details, UserCommand};
 /// A coding agent that works in a sandboxed git worktree, runs the project's checks, and hands you a diff.
 #[derive(Parser)]
 #[command(name = "capstan", version)]
+#[command(override_usage = "capstan [OPTIONS] [REQUEST]\n       capstan <COMMAND>")]
 #[command(after_help = "Start with `capstan` for a conversation, or:  capstan run \"fix the failing test\"")]
 pub struct Arguments {
     #[command(subcommand)]
@@ -43,6 +44,7 @@ pub enum Command {
     Run(Run),
     /// Go on after a crash, pause or finish, with an optional new instruction
     Resume {
+        /// The task's id, as `capstan list` shows it
         task: String,
         /// The new instruction; `-` reads it from standard input
         message: Option<String>,
@@ -54,6 +56,7 @@ pub enum Command {
     },
     /// Say yes to what a task waits for, and go on
     Approve {
+        /// The task's id, as `capstan list` shows it
         task: String,
         /// Also grant the rule that the task offered, for this repository
         #[arg(long)]
@@ -63,6 +66,7 @@ pub enum Command {
     },
     /// Say no to what a task waits for, and go on
     Deny {
+        /// The task's id, as `capstan list` shows it
         task: String,
         /// The reason, for the model
         #[arg(long, value_name = "TEXT")]
@@ -70,18 +74,25 @@ pub enum Command {
         #[command(flatten)]
         flags: Flags,
     },
-    /// List tasks, newest first
+    /// List the tasks of all your repositories, newest first
     List {
-        /// Include discarded tasks
+        /// Include discarded tasks, and the children of tasks
         #[arg(long)]
         all: bool,
     },
     /// Show where a task stands, its plan, its snapshots and its cost
-    Show { task: String },
+    Show {
+        /// The task's id, as `capstan list` shows it
+        task: String,
+    },
     /// Print a task's changes as a patch that `git apply` takes
-    Diff { task: String },
+    Diff {
+        /// The task's id, as `capstan list` shows it
+        task: String,
+    },
     /// Bring a task's changes into your checkout, beside your own
     Merge {
+        /// The task's id, as `capstan list` shows it
         task: String,
         /// Commit them, with your hooks and identity
         #[arg(long)]
@@ -100,21 +111,29 @@ pub enum Command {
     PostReview(PostReview),
     /// Take back a task's last change
     Undo {
+        /// The task's id, as `capstan list` shows it
         task: String,
         /// Go to snapshot N instead; 0 is the start
         #[arg(long, value_name = "N")]
         to: Option<usize>,
     },
     /// Stop a task. It can be resumed
-    Cancel { task: String },
+    Cancel {
+        /// The task's id, as `capstan list` shows it
+        task: String,
+    },
     /// Throw away a task's worktree, branch and snapshots. Its audit record stays
-    Discard { task: String },
-    /// The record of calls, its integrity and its failures
+    Discard {
+        /// The task's id, as `capstan list` shows it
+        task: String,
+    },
+    /// Print the record of calls, verify it, or report on its failures
     Audit(Audit),
     /// Search the code, as the model does with search_code
     Search {
         /// A regular expression as ripgrep takes it; in the other modes a name, or a few words
         pattern: String,
+        /// What to look for
         #[arg(long, value_enum, default_value = "regex")]
         mode: SearchMode,
         /// Only these files, such as "*.py" or "src/**"; with a leading `!`, all but these
@@ -132,9 +151,9 @@ pub enum Command {
         #[arg(long = "mode", value_enum, value_name = "MODE")]
         modes: Vec<SearchMode>,
     },
-    /// Every tool with its server, tier, credential level and default
+    /// List every tool with its server, tier, credential level and default
     Tools(ServerFlags),
-    /// The Model Context Protocol
+    /// Use MCP servers, be one, or add Capstan to an editor
     #[command(subcommand)]
     Mcp(Mcp),
     /// Be the agent of an editor that speaks the Agent Client Protocol
@@ -162,22 +181,28 @@ pub enum Command {
     Backup(Backup),
     /// Fill an empty state folder and database from a backup
     Restore(Backup),
-    /// The journal's database
+    /// Move the journal to Postgres
     #[command(subcommand)]
     Database(DatabaseCommand),
-    /// The team server's users, tokens and budgets
+    /// Manage the team server's users, tokens and budgets
     #[command(subcommand)]
     User(UserCommand),
-    /// Trust this repository's capstan.toml as it is now
+    /// Trust this repository's capstan.toml and MCP servers as they are now
     Trust {
         /// Withdraw the trust
         #[arg(long)]
         revoke: bool,
     },
     /// Print the completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that loads it
+        shell: clap_complete::Shell,
+    },
     /// Write the manual pages into a folder, such as ~/.local/share/man/man1
-    Manual { folder: PathBuf },
+    Manual {
+        /// Where they go. It is made if it is missing
+        folder: PathBuf,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -237,11 +262,13 @@ pub enum AuditCommand {
 pub struct Filter {
     /// Only this task's calls
     pub task: Option<String>,
+    /// Only the calls made for this user
     #[arg(long, value_name = "NAME")]
     pub user: Option<String>,
+    /// Only the calls of this tool
     #[arg(long, value_name = "NAME")]
     pub tool: Option<String>,
-    /// A date, an RFC 3339 time, or an age such as 2h or 7d
+    /// Only calls from then on: a date, an RFC 3339 time, or an age such as 2h or 7d
     #[arg(long, value_name = "TIME")]
     pub since: Option<String>,
     /// Like --since, for the other end

@@ -10,7 +10,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use capstan_host::Failure;
-use capstan_runtime::Observer;
+use capstan_runtime::{Journal, Observer};
 pub use capstan_text::{counted, printable};
 pub use capstan_tui::shown::coloured;
 use console::style;
@@ -35,8 +35,9 @@ pub fn say_json(value: &impl Serialize) {
     say(serde_json::to_string(value).unwrap_or_default());
 }
 
-pub fn observer(json: bool, task: &str) -> Box<dyn Observer> {
-    if json { Box::new(json::Lines::new(task)) } else { Box::new(live::Live::new(task)) }
+pub fn observer(json: bool, journal: &Journal) -> Box<dyn Observer> {
+    let task = journal.id();
+    if json { Box::new(json::Lines::new(task)) } else { Box::new(live::Live::new(task, journal.state())) }
 }
 
 /// Rows as columns, each as wide as its widest cell.

@@ -9,8 +9,9 @@ use clap::{Args, Subcommand};
 
 #[derive(Args)]
 pub struct Push {
+    /// The task's id, as `capstan list` shows it
     pub task: String,
-    /// [default: that of the last push, else capstan/TASK]
+    /// The branch to push to [default: that of the last push, else capstan/TASK]
     #[arg(long, value_name = "NAME")]
     pub branch: Option<String>,
     /// The commit's message [default: the request; after a push, the latest instruction]
@@ -22,7 +23,7 @@ pub struct Push {
     /// Let --branch name the remote's default branch
     #[arg(long, requires = "branch")]
     pub allow_default_branch: bool,
-    /// What looks like a secret in this file is none. Repeatable
+    /// Push this file although it seems to hold a secret. Repeatable
     #[arg(long, value_name = "PATH")]
     pub no_secret: Vec<String>,
     #[command(flatten)]
@@ -33,10 +34,10 @@ pub struct Push {
     /// The branch that it goes into [default: the one that yours follows, else the default branch]
     #[arg(long, value_name = "BRANCH", requires = "pr", help_heading = "Pull request")]
     pub base: Option<String>,
-    /// [default: the message's first line]
+    /// Its title [default: the message's first line]
     #[arg(long, value_name = "TEXT", requires = "pr", help_heading = "Pull request")]
     pub title: Option<String>,
-    /// [default: the task's answer]
+    /// Its text [default: the task's answer and its checks]
     #[arg(long, value_name = "TEXT", requires = "pr", help_heading = "Pull request")]
     pub body: Option<String>,
     /// Open it as a draft
@@ -94,20 +95,21 @@ pub struct Address {
 
 #[derive(Subcommand)]
 pub enum BrokerCommand {
-    /// List the requests that wait for a person
+    /// List the requests that wait for a person. Asks for your own token
     List(Address),
     /// See exactly what the broker will do, and approve it. Asks for your own token
     Approve {
         /// The request [default: the one that waits]
         request: Option<String>,
-        /// Do not ask. Your token may then come from standard input
+        /// Do not ask whether to approve. Your token may then come from standard input
         #[arg(long, requires = "request")]
         yes: bool,
         #[command(flatten)]
         address: Address,
     },
-    /// Refuse a request
+    /// Refuse a request. Asks for your own token
     Deny {
+        /// The request, as `capstan broker list` shows it
         request: String,
         /// The reason, for whoever asked
         #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
@@ -119,6 +121,7 @@ pub enum BrokerCommand {
     Deploy {
         /// OWNER/NAME
         repository: String,
+        /// One of its targets in broker.toml
         target: String,
         /// The branch or tag [default: the default branch]
         #[arg(long = "ref", value_name = "NAME")]
@@ -146,7 +149,9 @@ pub enum BrokerCommand {
 pub enum BrokerUser {
     /// Print a new user's token, this once
     Add {
+        /// The user's name
         name: String,
+        /// What they may do
         #[arg(long, value_enum)]
         role: Role,
         #[command(flatten)]
@@ -154,6 +159,7 @@ pub enum BrokerUser {
     },
     /// End a user's token, and the approvals that they gave
     Remove {
+        /// The user's name
         name: String,
         #[command(flatten)]
         folder: Folder,

@@ -17,6 +17,7 @@ pub enum Mcp {
 
 #[derive(Args)]
 pub struct Serve {
+    /// What to offer
     pub name: ServerName,
     /// The folder that it works in [default: the current one]
     #[arg(long, env = "WORKSPACE_ROOT")]

@@ -14,7 +14,7 @@ pub enum McpClient {
         #[command(flatten)]
         servers: ServerFlags,
     },
-    /// Try one tool in this checkout, with no task and no confirmation. Deny rules hold
+    /// Try one tool in this checkout, with no model and no confirmation. Deny rules hold, and the call is audited
     Call {
         /// As `capstan tools` names it
         tool: String,
@@ -36,6 +36,7 @@ pub enum McpClient {
     },
     /// Sign in to a server with OAuth, through your browser
     Login {
+        /// As `capstan mcp list` names it
         server: String,
         /// For this user of the team server, instead of for your own tasks
         #[arg(long, value_name = "NAME")]

@@ -7,7 +7,9 @@ use clap::{Args, Subcommand};
 pub enum UserCommand {
     /// Add a user, and print their token
     Add {
+        /// Letters, digits and . _ @ -
         name: String,
+        /// A viewer looks, a developer starts tasks, an approver also judges those of others, and an admin manages users
         #[arg(long)]
         role: Role,
         #[command(flatten)]
@@ -15,7 +17,9 @@ pub enum UserCommand {
     },
     /// Change what is given, and keep the rest
     Set {
+        /// The user's name
         name: String,
+        /// Their new role
         #[arg(long)]
         role: Option<Role>,
         #[command(flatten)]
@@ -31,11 +35,18 @@ pub enum UserCommand {
     List,
     /// Lock a user out, and pause their tasks. Their record and their tasks stay
     #[command(visible_alias = "remove")]
-    Disable { name: String },
+    Disable {
+        /// The user's name
+        name: String,
+    },
     /// Let a disabled user in again
-    Enable { name: String },
+    Enable {
+        /// The user's name
+        name: String,
+    },
     /// Print another token for a user
     Token {
+        /// The user's name
         name: String,
         /// What it is for
         #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
@@ -45,21 +56,31 @@ pub enum UserCommand {
         days: Option<u32>,
     },
     /// List a user's tokens, without their secrets
-    Tokens { name: String },
+    Tokens {
+        /// The user's name
+        name: String,
+    },
     /// Revoke one of a user's tokens, or all of them and every session
-    Revoke { name: String, id: Option<String> },
+    Revoke {
+        /// The user's name
+        name: String,
+        /// The token, as `capstan user tokens` lists it [default: all]
+        id: Option<String>,
+    },
     /// Cap the tokens that a user or a team may spend
     Budget {
+        /// The user, or with --team the team
         name: String,
         /// NAME is a team
         #[arg(long)]
         team: bool,
-        /// In UTC
-        #[arg(long)]
+        /// The period, in UTC
+        #[arg(long, value_name = "PERIOD")]
         per: Period,
-        /// Cached input counts a tenth
+        /// The cap; cached input counts a tenth
         #[arg(long, required_unless_present = "remove")]
         tokens: Option<u64>,
+        /// Lift the budget
         #[arg(long, conflicts_with = "tokens")]
         remove: bool,
     },

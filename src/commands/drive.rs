@@ -16,7 +16,7 @@ use crate::output::{coloured, observer, printable, say, say_json, status};
 const MOST_DIFF_LINES: usize = 400;
 
 pub async fn drive(ready: Ready, command: Command, json: bool) -> Result<i32> {
-    let observer = observer(json, ready.journal.id());
+    let observer = observer(json, &ready.journal);
     let (repository, mut driver) = ready.driver(observer, interrupt_on_signals()).await?;
     remember_rules(&repository, driver.state(), &command)?;
     driver.obey(command).await?;

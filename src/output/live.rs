@@ -20,8 +20,10 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn new(task: &str) -> Self {
-        Self { task: task.into(), begun: false, calls: BTreeMap::new(), partial: None }
+    /// `state` is from before the person's answer, which may end a waiting call before driving begins.
+    pub fn new(task: &str, state: &State) -> Self {
+        let calls = state.open_calls().map(|call| (call.id, call.headline())).collect();
+        Self { task: task.into(), begun: false, calls, partial: None }
     }
 
     fn line(&self, line: impl Display) {
@@ -41,10 +43,10 @@ impl Live {
 
     fn finish_call(&mut self, call: CallId, result: &CallResult) {
         let headline = self.calls.remove(&call).unwrap_or_else(|| "the waiting call".into());
-        let first_line = || result.text.trim().lines().next().unwrap_or_default().chars().take(160).collect();
+
         let (good, remark): (bool, String) = match (&result.finding, result.failure) {
             (Some(Finding::Check(report)), _) => check_remark(report),
-            (_, Some(_)) => (false, first_line()),
+            (_, Some(_)) => (false, cause(&result.text)),
             (Some(Finding::Exit(code @ 1..)), _) => (false, format!("exit {code}")),
             _ => (true, String::new()),
         };
@@ -59,6 +61,14 @@ impl Live {
         status::show(|| format!("{} · {spent:.1}k of {budget:.0}k tokens", state.stage()));
         status::say(self.calls.values().next().map_or("", String::as_str));
     }
+}
+
+/// The first line of a failure, with the next if the first only announces it.
+fn cause(text: &str) -> String {
+    let mut lines = text.trim().lines();
+    let first = lines.next().unwrap_or_default();
+    let next = lines.next().filter(|_| first.ends_with(':')).map(|line| format!(" {}", line.trim()));
+    first.chars().chain(next.unwrap_or_default().chars()).take(160).collect()
 }
 
 impl Observer for Live {

@@ -32,6 +32,9 @@ pub fn say_next(result: &TaskResult) {
         (Some(Outcome::Failed | Outcome::Cancelled), _) => vec![format!("capstan resume {task}")],
         _ => Vec::new(),
     };
+    if matches!(&result.question, Some(Question::Approval { always, .. }) if !always.is_empty()) {
+        next.insert(next.len().min(1), format!("capstan approve {task} --always"));
+    }
     if !result.changed.is_empty() {
         let done = result.outcome.is_some_and(Outcome::is_success);
         let verbs = match (result.in_place, done) {

@@ -1,4 +1,4 @@
-//! What a person sees: a running task, `list`, `show` and `doctor`.
+//! What a person sees: a running task, `list`, `show`, `doctor` and the help.
 
 use capstan_testkit::{ScriptedModel, Turn};
 use serde_json::{Value, json};
@@ -18,6 +18,78 @@ fn a_person_sees_the_plan_each_call_the_diff_and_what_to_do_next() {
     assert_has(&ran.out, &["read_file calc.py", "edit_file calc.py", "1 test passed", "+    return a + b"]);
     assert!(!ran.out.contains('\x1b'), "a pipe gets no colour");
     assert_has(&project.capstan(&["show", &task]).exits(0).out, &both);
+}
+
+#[test]
+fn a_pause_offers_always_only_where_a_rule_can_cover_the_call() {
+    for (command, is_offered) in [("touch x", true), ("git push", false)] {
+        let project = Project::calculator();
+        let ran = project.request(&ScriptedModel::start(vec![bash(command)]), &["do it"]).exits(3);
+        let task = project.capstan(&["list", "--json"]).task();
+        assert_eq!(ran.out.contains(&format!("capstan approve {task} --always")), is_offered, "{ran:#?}");
+    }
+}
+
+#[test]
+fn a_call_that_an_answer_ends_is_shown_by_its_name() {
+    let model = ScriptedModel::start(vec![bash("touch x"), done()]);
+    let project = Project::calculator();
+    let task = project.run(&model, &[]).ends("approval").task();
+    assert_has(&project.capstan(&["deny", &task]).exits(0).out, &["✗ run_command touch x"]);
+}
+
+#[test]
+fn a_blocked_call_is_shown_with_the_reason_of_its_hook() {
+    let project = Project::calculator();
+    project.settings("[[hooks]]\nwhen = 'before_call'\ncommand = 'echo Not today.; exit 1'\n");
+    let ran = project.request(&ScriptedModel::start(vec![bash("ls"), done()]), &["look"]).exits(0);
+    assert_has(&ran.out, &["did not run: Not today."]);
+}
+
+#[test]
+fn a_missing_model_or_tool_names_the_way_to_get_one() {
+    let project = Project::calculator();
+    for (arguments, hint) in
+        [(&["run", "do it"][..], "run `capstan` in"), (&["mcp", "call", "trigger_build"], "--enable")]
+    {
+        assert_has(&project.capstan(arguments).exits(2).err, &[hint]);
+    }
+}
+
+#[test]
+fn the_help_of_every_command_describes_each_argument() {
+    let project = Project::plain(&[]);
+    let (mut commands, mut bare, mut seen) = (vec![String::new()], Vec::new(), 0);
+    while let Some(command) = commands.pop() {
+        let help = project.capstan(&command.split_whitespace().chain(["-h"]).collect::<Vec<_>>()).exits(0).out;
+        for (heading, body) in help.split("\n\n").filter_map(|section| section.split_once(":\n")) {
+            for (name, about) in entries(body) {
+                seen += 1;
+                if heading == "Commands" && name != "help" {
+                    commands.push(format!("{command} {name}"));
+                }
+                if about.is_empty() || about.starts_with('[') {
+                    bare.push(format!("{command} {name}"));
+                }
+            }
+        }
+    }
+    assert!(bare.is_empty() && seen > 300, "of {seen}: {bare:#?}");
+}
+
+/// The names in a section of the help, each with its description, which may start on the next line.
+fn entries(section: &str) -> Vec<(&str, String)> {
+    let mut entries: Vec<(&str, String)> = Vec::new();
+    for line in section.lines() {
+        match entries.last_mut() {
+            Some((_, about)) if line.starts_with("        ") => about.push_str(line.trim()),
+            _ => {
+                let (name, about) = line.trim().split_once("  ").unwrap_or((line.trim(), ""));
+                entries.push((name, about.trim().into()));
+            }
+        }
+    }
+    entries
 }
 
 #[test]

@@ -18,6 +18,7 @@ pub use self::programs::Program;
 
 #[derive(Args)]
 pub struct Install {
+    /// The program whose settings get the entries
     #[arg(value_name = "EDITOR", ignore_case = true)]
     pub program: Program,
     /// Whose settings to change: yours, or this repository's

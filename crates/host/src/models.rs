@@ -12,7 +12,8 @@ use crate::{Failure, Result};
 const LEAST_WINDOW: usize = 4_000;
 
 const NO_MODEL: &str = "no model is set
- hint: name one with --model, with CAPSTAN_MODEL, or as `model = \"…\"` in your capstan.toml. For example:
+ hint: run `capstan` in a terminal, and it helps you choose one.
+       Or name one with --model, with CAPSTAN_MODEL, or as `model = \"…\"` in your capstan.toml. For example:
          ANTHROPIC_API_KEY=… capstan run \"…\" --model anthropic/MODEL
          OPENAI_API_KEY=… capstan run \"…\" --model openai/MODEL
          capstan run \"…\" --model ollama/MODEL

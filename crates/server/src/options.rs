@@ -73,6 +73,7 @@ pub struct OidcOptions {
     /// The OpenID Connect provider
     #[arg(long, value_name = "URL", requires = "oidc_client_id")]
     pub oidc_issuer: Option<String>,
+    /// The client that you registered there
     #[arg(long, value_name = "ID", requires = "oidc_issuer")]
     pub oidc_client_id: Option<String>,
     /// Make a user with this role for anyone whom the provider signs in [default: refuse strangers]

@@ -93,7 +93,7 @@ pub fn undone(snapshot: usize, restored: &[String]) -> String {
 pub fn merged(merge: &Merge, state: &State) -> String {
     let files = format!("{}: {}", counted(merge.files.len(), "file"), printable(&some_of(&merge.files)));
     match &merge.commit {
-        Some(commit) => format!("Merged and committed as {} {files}", &commit[..commit.len().min(12)]),
+        Some(commit) => format!("Merged and committed as {}, {files}", &commit[..commit.len().min(12)]),
         None if state.tree.is_start() => "Nothing to merge: the task changed no file.".into(),
         None if state.setup.in_place || merge.files.is_empty() => "The changes are in your checkout already.".into(),
         None => format!("Merged, uncommitted, {files}"),

@@ -68,7 +68,8 @@ impl Call {
     async fn through(self, driver: &mut Driver, results: &Receiver<CallResult>, json: bool) -> Result<i32> {
         let unusable = |why| Failure::usage(format!("{why}\n hint: `capstan tools --json` has each tool's schema"));
         let client = driver.client();
-        let tool = client.tool(&self.tool).await.map_err(unusable)?;
+        let absent = "`capstan tools` lists the tools that your settings give; --enable switches on one that is off";
+        let tool = client.tool(&self.tool).await.map_err(|why| Failure::usage(format!("{why}\n hint: {absent}")))?;
         client.validate(&tool, &self.arguments).map_err(unusable)?;
         if self.defaults || io::stdin().is_terminal() {
             client.on_elicitation(Arc::new(Person { defaults: self.defaults }));
