@@ -36,6 +36,7 @@ impl Observer for Lines {
             }
             Event::Asked { call, question } => json!({"type": "question", "id": call, "question": question}),
             Event::Reflected { choice, text, .. } => json!({"type": "reflect", "choice": choice, "text": text}),
+            Event::Rewriting { rewrite } => json!({"type": "rewrite", "rewrite": rewrite}),
             Event::Noted { note, text } => json!({"type": "note", "note": note, "text": text}),
             Event::Compacted { .. } => json!({"type": "compacted"}),
             Event::Warned { text } | Event::Missed { text } | Event::NotRestored { why: text } => {

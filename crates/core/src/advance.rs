@@ -1,7 +1,7 @@
 //! The stage graph: the next event that follows from the state alone.
 
 use crate::state::{Obstacle, Phase};
-use crate::{Event, Note, Outcome, Reason, State, children, gate, prompt, verify};
+use crate::{Event, Note, Outcome, Reason, Rewrite, State, children, gate, prompt, rewrite, verify};
 
 const REPEATS_TO_REFLECT: usize = 3;
 const REPEATS_TO_PAUSE: usize = 5;
@@ -31,6 +31,7 @@ pub(crate) fn next(state: &State) -> Option<Event> {
         return gate::next(state);
     }
     match state.phase {
+        _ if state.cancelling && state.is_trying_a_rewrite() => Some(Rewrite::TakenBack.into()),
         _ if state.skipping && !state.on_last_step() => {
             let index = state.step + 1;
             Some(Event::StepStarted { index, text: prompt::next_step(&state.plan, index, false) })
@@ -41,7 +42,8 @@ pub(crate) fn next(state: &State) -> Option<Event> {
         Phase::Think => before_asking(state),
         Phase::Verify => verify::next(state),
         Phase::Retrieve { .. } => children::attempts(state),
-        Phase::Concluded => None,
+        Phase::Rewrite => rewrite::next(state),
+        Phase::Concluded | Phase::Locate(_) => None,
     }
 }
 
@@ -53,7 +55,7 @@ fn before_asking(state: &State) -> Option<Event> {
     let (attempt, room, budget) = (&state.attempt, &state.room, state.terms.budget);
     let noted = |note, text: &str| Some(Event::Noted { note, text: text.into() });
     // A small model that has made its fix often restates it instead of ending its turn. The checks can tell.
-    if attempt.idle_edits >= IDLE_EDITS_TO_CHECK && state.tree != attempt.from {
+    if (attempt.idle_edits >= IDLE_EDITS_TO_CHECK && state.tree != attempt.from) || rewrite::is_floundering(state) {
         return noted(Note::Idling, prompt::IDLING);
     }
     if attempt.repeats >= REPEATS_TO_PAUSE && attempt.told_of_repeats {

@@ -39,9 +39,7 @@ impl Audit {
             Event::Started { user, terms, .. } => (self.user, self.sandboxed) = (user.clone(), terms.policy.sandboxed),
             Event::Configured { terms } => self.sandboxed = terms.policy.sandboxed,
             Event::Resumed { user } => self.user = user.clone(),
-            Event::Replied { calls, .. } | Event::AttemptsQueued { calls } => {
-                calls.iter().for_each(|call| self.queue(call, position, time))
-            }
+
             Event::CheckQueued { call, .. } => self.queue(call, position, time),
             Event::Planned { call, .. } | Event::Asked { call, question: crate::Question::Open { .. } } => {
                 self.open.get_mut(call)?.decision = Decision::Automatic;
@@ -71,7 +69,7 @@ impl Audit {
                 }
                 return Some(entry);
             }
-            _ => {}
+            _ => event.calls().iter().for_each(|call| self.queue(call, position, time)),
         }
         None
     }

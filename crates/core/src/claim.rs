@@ -1,4 +1,4 @@
-//! Notices when a model says that the tests pass, so that they are run even though nothing changed.
+//! Notices when a model says that the tests pass, and when a person asks that they do.
 
 const SUBJECTS: &[&str] = &["test", "tests", "check", "checks", "suite", "everything"];
 const VERDICTS: &[&str] = &["pass", "passed", "passing", "green", "succeed", "succeeds", "fixed"];
@@ -8,6 +8,12 @@ const AFTER_PASSES: &[&str] = &["now", "again", "with", "without", "on", "in", "
 const CONDITIONS: &[&str] = &["if", "whether", "would", "until", "except"];
 const NEGATIONS: &[&str] = &["not", "t", "cannot", "never"];
 const CONJUNCTIONS: &[&str] = &["and", "but", "so", "because", "since"];
+const TESTS: &[&str] = &["test", "tests", "pytest", "unittest", "check", "checks", "suite"];
+const REPAIRS: &[&str] = &["fix", "repair", "mend", "make", "get"];
+const STATES: &[&str] =
+    &["pass", "passes", "passing", "green", "fail", "fails", "failing", "failed", "failure", "failures", "broken"];
+/// A longer request is likely to ask for more than that.
+const MOST_WORDS: usize = 40;
 
 fn words(text: &str) -> Vec<&str> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect()
@@ -32,4 +38,12 @@ pub(crate) fn says_tests_pass(text: &str) -> bool {
             english || (sentence.contains("测试") && part.contains("通过") && !part.contains(['不', '未', '没']))
         })
     })
+}
+
+pub(crate) fn asks_for_a_pass(text: &str) -> bool {
+    let text = text[..text.floor_char_boundary(32 * MOST_WORDS)].to_lowercase();
+    let all = words(&text);
+    let in_english = has(&all, TESTS) && has(&all, REPAIRS) && has(&all, STATES);
+    let in_chinese = text.contains("测试") && ["通过", "失败"].iter().any(|word| text.contains(word));
+    all.len() <= MOST_WORDS && (in_english || (in_chinese && text.contains(['修', '让', '使'])))
 }

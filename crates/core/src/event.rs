@@ -4,8 +4,8 @@ use capstan_policy::Rule;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Attachment, Call, CallId, CallResult, Compaction, Decision, Effect, End, Inspection, Question, Run, Setup, Span,
-    Spent, Step, Terms, Tool, Tree,
+    Attachment, Call, CallId, CallResult, Compaction, Decision, Effect, End, Inspection, Question, Rewrite, Run, Setup,
+    Span, Spent, Step, Terms, Tool, Tree,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -157,6 +157,10 @@ pub enum Event {
         text: String,
         broken: usize,
     },
+    /// A move in a spell of rewrites. The conversation holds none but the one that is kept.
+    Rewriting {
+        rewrite: Rewrite,
+    },
     /// A person asked to go back to snapshot `number`.
     Undoing {
         user: String,
@@ -241,6 +245,15 @@ impl Event {
         }
     }
 
+    /// The calls that this event opens, except a check's.
+    pub fn calls(&self) -> &[Call] {
+        match self {
+            Self::Replied { calls, .. } | Self::AttemptsQueued { calls } => calls,
+            Self::Rewriting { rewrite: Rewrite::Proposed { call, .. } } => std::slice::from_ref(call),
+            _ => &[],
+        }
+    }
+
     /// The text that this event adds to the conversation in the user's role.
     pub(crate) fn prompt_text(&self) -> Option<&str> {
         match self {
@@ -251,6 +264,7 @@ impl Event {
             | Self::Noted { text, .. }
             | Self::StepStarted { text, .. }
             | Self::Reflected { text, .. }
+            | Self::Rewriting { rewrite: Rewrite::Kept { answer: text } }
             | Self::Restored { text, .. } => Some(text.as_str()).filter(|text| !text.is_empty()),
             _ => None,
         }

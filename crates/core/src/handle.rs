@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::state::{OpenCall, Phase, Progress};
 use crate::{
     Attachment, Call, CallId, CallResult, Check, CheckKind, Effect, Event, Failure, Inspection, Note, Outcome, PLAN,
-    Preview, Question, Reason, Spent, State, Step, Tree, advance, gate, own_tools, prompt, reflect,
+    Preview, Question, Reason, Spent, State, Step, Suspect, Tree, advance, gate, own_tools, prompt, reflect, rewrite,
 };
 
 /// What a provider's "too long" cannot shrink the window below.
@@ -102,6 +102,13 @@ pub enum Input {
         capture: Capture,
     },
     Inspected(Inspection),
+    /// The likeliest first.
+    Located(Vec<Suspect>),
+    Rewrote {
+        suspect: Suspect,
+        old_text: String,
+        new_text: String,
+    },
     Restored(Result<Capture, String>),
 }
 
@@ -162,10 +169,21 @@ fn facts(state: &State, input: Input) -> Result<Vec<Event>, Refusal> {
         Input::Finished { call, result } => open(call).map(|_| vec![Event::CallFinished { call, result }])?,
         Input::Examined { call, file, capture } => settle(state, open(call)?, file, capture),
         Input::Inspected(inspection) => inspect(state, inspection),
+        Input::Located(suspects) => match &state.phase {
+            Phase::Locate(evidence) => vec![rewrite::begin(state, evidence, suspects)],
+            _ => Vec::new(),
+        },
+        Input::Rewrote { .. } if state.phase != Phase::Rewrite => Vec::new(),
+        Input::Rewrote { suspect, old_text, new_text } => vec![rewrite::propose(state, suspect, &old_text, &new_text)],
         Input::Restored(Err(why)) => vec![Event::NotRestored { why }],
         Input::Restored(Ok(Capture { tree, changed })) => {
             let number = state.restoring.as_ref().and_then(|restoring| restoring.number);
-            let text = number.map_or(prompt::ROLLED_BACK.into(), |number| prompt::undone(number, &changed));
+            let text = match (number, &state.attempt.rewriting) {
+                (Some(number), _) => prompt::undone(number, &changed),
+                (None, None) => prompt::ROLLED_BACK.into(),
+                (None, Some(rewriting)) if rewriting.samples == 0 => prompt::STARTED_AFRESH.into(),
+                (None, Some(_)) => String::new(),
+            };
             vec![Event::Restored { tree, text }]
         }
     })

@@ -63,8 +63,8 @@ impl History {
             Event::Started { setup, .. } if setup.relay => self.request = RELAYED.into(),
             Event::Said { text, .. } if matches!(self.request.as_str(), "" | RELAYED) => self.request = text.clone(),
             Event::CallStarted { call, effect: Effect::Delegate, .. } => drop(self.children.insert(*call)),
-            Event::Replied { calls, .. } | Event::AttemptsQueued { calls } => {
-                self.headlines = calls.iter().map(|call| (call.id, call.headline())).collect()
+            _ if !event.calls().is_empty() => {
+                self.headlines = event.calls().iter().map(|call| (call.id, call.headline())).collect()
             }
             Event::Snapshot { tree, call } => {
                 let headline =

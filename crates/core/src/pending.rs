@@ -1,7 +1,7 @@
 //! What the driver should do next, as the state says.
 
 use crate::state::{OpenCall, Phase, Progress};
-use crate::{Call, Check, ChildJob, Effect, Run, State, Tree, children, verify};
+use crate::{Call, Check, ChildJob, Effect, Evidence, Rewriting, Run, State, Tree, children, verify};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Intent<'a> {
@@ -38,6 +38,10 @@ pub enum Intent<'a> {
         always: bool,
     },
     Restore(&'a Tree),
+    /// Find the functions that may hold the fault.
+    Locate(&'a Evidence),
+    /// Have the model write one of them anew.
+    Rewrite(&'a Rewriting),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -80,6 +84,8 @@ fn intent(state: &State) -> Option<Intent<'_>> {
         }
         Phase::Think if state.needs_compaction() => Intent::Compact,
         Phase::Think => Intent::Ask { max_output: state.reply_tokens()? },
+        Phase::Locate(evidence) => Intent::Locate(evidence),
+        Phase::Rewrite => Intent::Rewrite(state.attempt.rewriting.as_ref()?),
         Phase::Concluded | Phase::Verify => {
             Intent::Inspect { last_step: state.on_last_step(), always: verify::needs_checks_unchanged(state) }
         }

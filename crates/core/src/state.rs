@@ -1,6 +1,8 @@
 //! A task's state: the little that the next decision needs. The conversation is kept apart, in its own view.
 
 mod apply;
+mod calls;
+mod rewrites;
 mod seen;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -9,8 +11,8 @@ pub(crate) use self::seen::Seen;
 use crate::room::Room;
 use crate::verify::Verification;
 use crate::{
-    Access, Call, CallId, CallResult, Effect, End, Event, Outcome, Question, Reason, Report, Run, Setup, Stage, Step,
-    Terms, Tree, Usage, Ward,
+    Access, Call, CallId, CallResult, Effect, End, Event, Evidence, Outcome, Question, Reason, Report, Rewriting, Run,
+    Setup, Stage, Step, Terms, Tree, Usage, Ward,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -57,8 +59,8 @@ pub struct State {
     pub(crate) room: Room,
     pub(crate) attempt: Attempt,
     pub(crate) verification: Option<Verification>,
-    /// What each check's command gives on the start tree.
-    pub(crate) baseline: BTreeMap<String, Report>,
+    /// What each check's command gives and prints on the start tree.
+    pub(crate) baseline: BTreeMap<String, (Report, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,6 +73,10 @@ pub(crate) enum Phase {
     /// The model has ended the step.
     Concluded,
     Verify,
+    /// Rewrites are due, and the functions to rewrite are not known yet.
+    Locate(Evidence),
+    /// The next rewrite is asked for, or its edit is open.
+    Rewrite,
 }
 
 /// What starts afresh with each step and each new instruction.
@@ -96,6 +102,13 @@ pub(crate) struct Attempt {
     pub told_to_plan: bool,
     /// How many calls in a row replaced a text with itself.
     pub idle_edits: usize,
+    /// Calls that failed, were repeats or changed nothing.
+    pub wasted_calls: usize,
+    pub edits: usize,
+    /// The request is to make the checks pass.
+    pub wants_a_pass: bool,
+    pub rewriting: Option<Rewriting>,
+    pub has_rewritten: bool,
 }
 
 impl Attempt {
@@ -115,6 +128,11 @@ impl Attempt {
             own_test_failed: false,
             told_to_plan: false,
             idle_edits: 0,
+            wasted_calls: 0,
+            edits: 0,
+            wants_a_pass: false,
+            rewriting: None,
+            has_rewritten: false,
         }
     }
 }
@@ -203,7 +221,8 @@ impl State {
         match &self.phase {
             _ if self.reason().is_some() => Stage::Review,
             _ if !self.replied => Stage::Plan,
-            _ if self.restoring.is_some() => Stage::Reflect,
+            _ if self.restoring.is_some() || self.attempt.rewriting.is_some() => Stage::Reflect,
+            Phase::Locate(_) | Phase::Rewrite => Stage::Reflect,
             Phase::Retrieve { .. } => Stage::Retrieve,
             Phase::Think if self.attempt.rounds > 0 => Stage::Reflect,
             Phase::Think => Stage::Execute,

@@ -96,6 +96,9 @@ pub struct Terms {
     pub policy: Policy,
     #[serde(default)]
     pub deny_paths: Vec<String>,
+    /// The model is one that [rewrites](crate::Rewrite) are for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub small_model: bool,
 }
 
 /// An image that came with a person's words or a tool's result.

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use crate::{
-    Call, CallId, Choice, Decision, Event, Failure, Finding, Note, Outcome, Question, Reason, Report, Run, Stage,
-    State, Step, Usage,
+    Call, CallId, Choice, Decision, Event, Failure, Finding, Note, Outcome, Question, Reason, Report, Rewrite, Run,
+    Stage, State, Step, Usage,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -129,6 +129,11 @@ pub struct Transcript {
 }
 
 impl Transcript {
+    /// Goes on from a journal that has been read up to `state`.
+    pub fn after(state: &State) -> Self {
+        Self { state: Some(state.clone()), stage: Some(state.stage()) }
+    }
+
     /// As of the last event that was applied.
     pub fn state(&self) -> Option<&State> {
         self.state.as_ref()
@@ -153,7 +158,8 @@ impl Transcript {
     }
 }
 
-fn entries(event: &Event) -> Vec<Entry> {
+/// The entries that need no state: all but the plan and the stage.
+pub fn entries(event: &Event) -> Vec<Entry> {
     let note = |text: &str| Entry::Note { text: text.into() };
     let warning = |text: &str| Entry::Warning { text: text.into() };
     vec![match event {
@@ -184,7 +190,14 @@ fn entries(event: &Event) -> Vec<Entry> {
         }
         Event::Reflected { choice: Choice::Retry, .. } => note("Trying again."),
         Event::Reflected { choice: Choice::RollBack, .. } => note("Rolling the step back."),
-        Event::Restored { text, .. } => note(text),
+        Event::Rewriting { rewrite: Rewrite::Begun { suspects, .. } } => {
+            let names: Vec<_> = suspects.iter().map(|it| format!("{} in {}", it.name, it.path)).collect();
+            note(&format!("Writing anew until the checks pass: {}", names.join(", ")))
+        }
+        Event::Rewriting { rewrite: Rewrite::Proposed { call: made, .. } } => call(made, None),
+        Event::Rewriting { rewrite: Rewrite::TakenBack } => note("Taking that back."),
+        Event::Rewriting { rewrite: Rewrite::Kept { answer } } => Entry::Reply { text: answer.clone() },
+        Event::Restored { text, .. } if !text.is_empty() => note(text),
         Event::Compacted { .. } => note("Compacted the history."),
         Event::Noted { note: Note::Repeating, .. } => warning("The model is repeating itself, and has been told."),
         Event::Noted { note: Note::Budget, .. } => warning("80% of the budget is spent."),

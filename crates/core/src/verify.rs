@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, CallId, Event, Outcome, Reason, State, Tree, prompt, reflect};
+use crate::{Call, CallId, Event, Outcome, Reason, Rewrite, State, Tree, prompt, reflect, rewrite};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Check {
@@ -107,15 +107,17 @@ impl State {
             Run::Start => {}
         }
         // What the task has once got to pass is no old failure if it breaks again.
-        if run == Run::Start || (run == Run::First && (inspection.tree.is_start() || report.status == Status::Passed)) {
-            self.baseline.insert(check.command.clone(), report.clone());
+        let has_passed = report.status == Status::Passed && self.attempt.rewriting.is_none();
+        if run == Run::Start || (run == Run::First && (inspection.tree.is_start() || has_passed)) {
+            self.baseline.insert(check.command.clone(), (report.clone(), excerpt.into()));
         }
     }
 }
 
 /// Whether the checks must run although the task changed nothing.
 pub(crate) fn needs_checks_unchanged(state: &State) -> bool {
-    let doubted = state.attempt.rounds > 0 || state.claimed_a_pass;
+    let doubted =
+        state.attempt.rounds > 0 || state.claimed_a_pass || (state.terms.small_model && state.attempt.wants_a_pass);
     !state.setup.checks.is_empty() || (doubted && !state.terms.policy.read_only && !state.setup.is_delegated())
 }
 
@@ -133,7 +135,15 @@ pub(crate) fn next(state: &State) -> Option<Event> {
             Some(Event::CheckQueued { call, index, run })
         };
         let Some((report, excerpt)) = &runs.first else { return queue(Run::First) };
-        let at_start = state.baseline.get(&check.command);
+        if state.is_trying_a_rewrite() {
+            // Among many tries, one would pass a flaky test by luck. So each must pass twice.
+            match (report.status, runs.again.as_ref().map(|again| again.status)) {
+                (Status::Passed, None) => return queue(Run::Again),
+                (Status::Passed, Some(Status::Passed)) => continue,
+                _ => return Some(Rewrite::TakenBack.into()),
+            }
+        }
+        let at_start = state.baseline.get(&check.command).map(|(report, _)| report);
         let checked = Checked { check, report, excerpt, again: runs.again.as_ref(), at_start };
         if report.status == Status::Failed && check.kind != CheckKind::Step {
             if checked.again.is_none() && !checked.all_old() {
@@ -145,6 +155,9 @@ pub(crate) fn next(state: &State) -> Option<Event> {
         }
         results.push(checked);
     }
+    if state.is_trying_a_rewrite() {
+        return if runs.is_empty() { Some(Rewrite::TakenBack.into()) } else { rewrite::kept(state) };
+    }
     Some(verdict(state, inspection, &results))
 }
 
@@ -152,6 +165,9 @@ fn verdict(state: &State, inspection: &Inspection, results: &[Checked<'_>]) -> E
     let tests = |checked: &&Checked<'_>| matches!(checked.check.kind, CheckKind::Given | CheckKind::Tests);
     let failed: Vec<_> =
         results.iter().filter(|checked| matches!(checked.report.status, Status::Failed | Status::TimedOut)).collect();
+    if let Some(event) = rewrite::due(state, &failed) {
+        return event;
+    }
     // A project's own tests know its language better than our grammars do.
     let tested = results.iter().filter(tests).any(|checked| checked.report.status == Status::Passed);
     let syntax_errors = if tested { &[][..] } else { &inspection.syntax_errors };

@@ -43,6 +43,7 @@ pub struct Conversation {
     /// What the compactions so far have removed, in short.
     pub(crate) summary: String,
     revision: u64,
+    request: String,
 }
 
 impl Conversation {
@@ -53,6 +54,7 @@ impl Conversation {
                 self.rewritten();
             }
             Event::Said { text, images, .. } => {
+                self.request.clone_from(text);
                 self.messages.push(Message::Pinned { text: text.clone(), images: images.clone() });
             }
             Event::Instructed { path, text } => {
@@ -99,6 +101,11 @@ impl Conversation {
     /// The messages that are complete, and will stay as they are while [`Self::revision`] does.
     pub fn messages(&self) -> &[Message] {
         if self.awaited > 0 { &self.messages[..self.exchange] } else { &self.messages }
+    }
+
+    /// What a person said last.
+    pub fn latest_request(&self) -> &str {
+        &self.request
     }
 
     pub fn revision(&self) -> u64 {

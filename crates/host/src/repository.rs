@@ -85,6 +85,7 @@ impl Repository {
             window: window(models),
             budget,
             deny_paths: settings.deny_paths.clone(),
+            small_model: models.main.as_ref().is_some_and(|model| model.is_small()),
             policy: Policy {
                 rules: settings.rules.clone(),
                 auto,

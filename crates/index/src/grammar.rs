@@ -89,6 +89,10 @@ fn ancestors(node: Node) -> impl Iterator<Item = Node> {
     std::iter::successors(node.parent(), Node::parent).take(MOST_ANCESTORS)
 }
 
+pub fn is_function(node: Node) -> bool {
+    node.kind() == "function_item" || among(FUNCTIONS, node.kind())
+}
+
 fn is_local(node: Node) -> bool {
     ancestors(node).any(|it| among(FUNCTIONS, it.kind()))
 }

@@ -6,6 +6,7 @@
 mod bounds;
 mod cache;
 mod comments;
+mod functions;
 mod glossary;
 mod grammar;
 mod index;
@@ -23,6 +24,7 @@ mod segment;
 mod snippet;
 mod study;
 mod survey;
+mod suspects;
 mod symbols;
 mod tally;
 mod tree;
@@ -34,11 +36,13 @@ mod words;
 use std::path::PathBuf;
 
 pub use cache::CACHES;
+pub use functions::{Function, functions};
 pub use index::{Hit, Hits, Index, Progress};
 pub use rank::saturated;
 pub use request::Request;
 pub use retrieve::{Candidates, Retrieval};
 pub use snippet::Snippet;
+pub use suspects::{Source, Suspect, suspects};
 pub use vectors::Embedder;
 pub use words::{Term, each as each_term, is_unspaced};
 

@@ -12,7 +12,7 @@ use crate::snippet::{Pack, Snippet, heading, portion};
 use crate::study::{self, Studied};
 use crate::survey::Survey;
 use crate::tree::Tree;
-use crate::{bounds, message, outline, related, window};
+use crate::{Source, bounds, message, outline, related, window};
 
 const FEWEST: usize = 3;
 const MOST: usize = 5;
@@ -86,6 +86,12 @@ impl Candidates {
     /// False if the time ran out before every file was read. The next request goes on from there.
     pub fn is_complete(&self) -> bool {
         self.complete
+    }
+
+    /// The whole files, best first, as if the task had changed none.
+    pub fn sources(&self) -> impl Iterator<Item = Source<'_>> {
+        let files = self.files[..self.wanted].iter();
+        files.map(|file| Source { path: &file.path, before: &file.text, now: &file.text, line: file.line })
     }
 
     /// The best part of each candidate, in order, for a model to judge. Its text is empty if no line fits.

@@ -89,6 +89,12 @@ impl<'a> Attempt<'a> {
                 _ => return Err(Fault::unavailable("the reply was cut off")),
             }
             heard = true;
+            // Closing the connection stops the model.
+            if self.draft.finish.is_none()
+                && self.conversation.begun.as_ref().is_some_and(|it| (it.is_enough)(&self.draft.text))
+            {
+                return Ok(());
+            }
             if self.draft.size() != grew.0 {
                 grew = (self.draft.size(), Instant::now());
             } else if grew.1.elapsed() > deadlines.silence * PINGS_EXCUSE && self.draft.finish.is_none() {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::replay::{self, Part};
 use crate::wire::{Input, Wire};
 use crate::written::{self, wording};
-use crate::{Call, Message, ToolCalls, ToolDefinition, lower};
+use crate::{Begun, Call, Message, ToolCalls, ToolDefinition, lower};
 
 /// Providers charge about this much for a screenshot.
 const IMAGE_TOKENS: usize = 1_600;
@@ -34,6 +34,7 @@ pub struct Conversation {
     their_ids: BTreeMap<String, String>,
     /// An estimate of the whole prompt.
     pub(crate) tokens: usize,
+    pub(crate) begun: Option<Begun>,
 }
 
 impl Conversation {
@@ -74,6 +75,7 @@ impl Conversation {
             encoded_inputs,
             their_ids,
             tokens,
+            begun: None,
         }
     }
 
@@ -97,6 +99,12 @@ impl Conversation {
         let place = if is_result(&input) { self.inputs.partition_point(is_result) } else { self.inputs.len() };
         self.inputs.insert(place, input);
         self.encoded_inputs.take();
+    }
+
+    /// Starts the next reply for the model. Only one that [is small](crate::Model::is_small) takes that.
+    pub fn begin_reply(&mut self, begun: Begun) {
+        self.tokens += tokens::estimate(&begun.text);
+        self.begun = Some(begun);
     }
 
     /// The tools that the model is not offered, each with the reason.
@@ -150,6 +158,9 @@ impl Conversation {
         let mut body = Vec::with_capacity(self.settled.len() + inputs.len() + closing.len() + 2);
         body.extend_from_slice(&self.settled);
         extend_list(&mut body, inputs);
+        if let Some(begun) = &self.begun {
+            extend_list(&mut body, &items(&self.wire.assistant(&[Part::Text(&begun.text, None)])));
+        }
         body.extend_from_slice(b"],");
         body.extend_from_slice(&closing.as_bytes()[1..]);
         body

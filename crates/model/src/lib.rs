@@ -3,6 +3,7 @@
 //! [`Model::ask`] returns a whole reply or a [`Failure`]. Part of a call never leaves this crate.
 
 mod attempt;
+mod begun;
 mod conversation;
 mod discover;
 mod embeddings;
@@ -24,6 +25,7 @@ mod retry;
 mod wire;
 mod written;
 
+pub use begun::Begun;
 pub use conversation::Conversation;
 pub use embeddings::Embeddings;
 pub use endpoint::{Endpoint, ToolCalls};

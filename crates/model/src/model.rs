@@ -98,6 +98,11 @@ impl Model {
         self.0.tool_calls
     }
 
+    /// Whether it runs on the user's own server and needs a schema to make calls.
+    pub fn is_small(&self) -> bool {
+        self.0.tool_calls == ToolCalls::Schema && self.0.target.provider.is_self_hosted()
+    }
+
     /// The credentials in use, for redaction. A key command may add to them later.
     pub fn secrets(&self) -> Vec<String> {
         self.0.http.secrets()
@@ -213,8 +218,10 @@ impl Inner {
     }
 
     fn request(&self, conversation: &Conversation, max_output: usize, tries: &Tries) -> RequestBuilder {
-        let (reply_schema, temperature) = (conversation.reply_schema.as_ref(), wording::temperature(tries.spoiled));
-        let closing = self.wire.closing(&Sampling { max_output, reply_schema, temperature });
+        let (reply_schema, begun) = (conversation.reply_schema.as_ref(), conversation.begun.as_ref());
+        let temperature =
+            begun.map(|begun| begun.temperature).or(reply_schema.map(|_| wording::temperature(tries.spoiled)));
+        let closing = self.wire.closing(&Sampling { max_output, reply_schema, temperature, is_begun: begun.is_some() });
         // Reasoning written after a note would be bound to a message that the next request lacks.
         let note = tries.flaw.filter(|_| !self.wire.binds_reasoning()).map(wording::retry_note);
         self.http.request(Method::POST, self.wire.url()).body(conversation.body(note, &closing))

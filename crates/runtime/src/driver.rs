@@ -137,8 +137,11 @@ impl Driver {
         loop {
             self.charge_loan()?;
             // A message matters only where the model or the task could otherwise go on without it.
-            let between_turns =
-                matches!(pending(self.state()), None | Some(Intent::Ask { .. } | Intent::Inspect { .. }));
+            let between_turns = match pending(self.state()) {
+                None | Some(Intent::Ask { .. } | Intent::Rewrite(_)) => true,
+                Some(Intent::Inspect { .. }) => !self.state().is_trying_a_rewrite(),
+                Some(_) => false,
+            };
             if std::mem::take(&mut is_cancelled) || between_turns || self.interrupt.load(Ordering::Relaxed) {
                 self.read_inbox().await?;
             }
@@ -249,8 +252,8 @@ fn reaches_outside(intent: &Intent<'_>) -> bool {
         Intent::Perform(jobs) => {
             jobs.iter().any(|job| *job.effect != Effect::Read || capstan_policy::is_draft(&job.call.name))
         }
-        Intent::Prepare(_) | Intent::Examine { .. } => false,
-        Intent::Open | Intent::Retrieve { .. } | Intent::Compact | Intent::Ask { .. } => true,
+        Intent::Prepare(_) | Intent::Examine { .. } | Intent::Locate(_) => false,
+        Intent::Open | Intent::Retrieve { .. } | Intent::Compact | Intent::Ask { .. } | Intent::Rewrite(_) => true,
         Intent::Inspect { .. } | Intent::Check { .. } | Intent::Restore(_) | Intent::Delegate(_) => true,
     }
 }

@@ -8,6 +8,7 @@ mod loan;
 mod past;
 mod purse;
 mod redact;
+mod splice;
 mod travel;
 mod verdicts;
 mod world;

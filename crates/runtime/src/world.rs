@@ -7,6 +7,7 @@ mod checking;
 mod delegating;
 mod editor;
 mod hooks;
+mod rewriting;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -114,6 +115,7 @@ pub(crate) struct World {
     injected: Vec<(String, String)>,
     background: calling::Background,
     editor: editor::Editor,
+    trials: rewriting::Trials,
     lost_a_change: bool,
     /// The model has refused a request with a tool's images in it.
     sees_no_images: bool,
@@ -139,6 +141,7 @@ impl World {
             injected: Vec::new(),
             background: Default::default(),
             editor: Default::default(),
+            trials: Default::default(),
             lost_a_change: false,
             sees_no_images: false,
         })
@@ -199,6 +202,8 @@ impl World {
                 Ok(vec![self.workspace()?.examine(state, call.id, effect, tree, state.tree.clone())?])
             }
             Intent::Inspect { last_step, always } => self.inspect(sight, last_step, always).await,
+            Intent::Locate(evidence) => self.locate(sight, evidence),
+            Intent::Rewrite(rewriting) => Ok(Box::pin(self.rewrite(sight, rewriting)).await),
             Intent::Restore(to) => {
                 let restored = self.workspace().and_then(|files| files.restore(&state.tree, to));
                 Ok(vec![Input::Restored(restored.map_err(|error| error.to_string()))])

@@ -230,13 +230,13 @@ impl Observer for Progress {
                 steps.iter().for_each(|it| self.caller.progress(format!("Plan: {}", it.goal)))
             }
             Event::StepStarted { index, .. } => self.caller.progress(format!("Step {}", index + 1)),
-            Event::Replied { calls, .. } => calls.iter().for_each(|call| self.caller.progress(call.headline())),
+
             Event::CheckQueued { call, .. } => self.caller.progress(format!("Check: {}", call.headline())),
             Event::Asked { question: Question::Approval { why, .. }, .. } => {
                 self.caller.progress(format!("Asks: {why}"))
             }
             Event::Warned { text } | Event::Missed { text } => self.caller.progress(text),
-            _ => {}
+            _ => event.calls().iter().for_each(|call| self.caller.progress(call.headline())),
         }
     }
 }

@@ -1,16 +1,9 @@
 //! Records each event in the state. There is no policy here, so opening an old journal decides nothing again.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-
-use super::{Attempt, Obstacle, OpenCall, Phase, Progress, Restoring, State};
-use crate::room::IMAGE;
+use super::{Attempt, Phase, Progress, Restoring, State};
 use crate::verify::Verification;
-use crate::{
-    Access, Call, CallId, CallResult, Choice, Command, DELEGATE, Effect, Event, Failure, Finding, Note, Outcome,
-    Question, Run, Tier, Tool, Ward, claim, prompt,
-};
+use crate::{Access, CallResult, Choice, Command, Event, Failure, Note, Outcome, Question, Tool, Ward, claim, prompt};
 
-const RECENT_CALLS: usize = 256;
 /// Reading again what a compaction removed is no loop, but the last few calls still show one.
 const CALLS_KEPT_BY_COMPACTION: usize = 8;
 const MOST_NOTICES: usize = 20;
@@ -90,7 +83,8 @@ impl State {
             }
             Event::StepStarted { index, .. } => {
                 (self.step, self.cancelling, self.skipping) = (*index, false, false);
-                self.attempt = Attempt { own_test_failed: self.attempt.own_test_failed, ..Attempt::from(&self.tree) };
+                let Attempt { own_test_failed, wants_a_pass, .. } = self.attempt;
+                self.attempt = Attempt { own_test_failed, wants_a_pass, ..Attempt::from(&self.tree) };
                 self.verification = None;
                 self.retrieve_for_step();
             }
@@ -109,7 +103,13 @@ impl State {
             }
             Event::Unstarted { call } => self.progress(*call, Progress::New),
             Event::CallFinished { call, result } => self.finished(*call, result),
-            Event::Snapshot { tree, .. } => self.tree = tree.clone(),
+            Event::Snapshot { tree, call } => {
+                self.tree = tree.clone();
+                // Taking a rewrite back would take a person's edit with it.
+                if call.is_none() && self.attempt.rewriting.is_some() {
+                    self.stop_rewriting();
+                }
+            }
             Event::Inspected { inspection } => {
                 if self.verification.as_ref().is_none_or(|known| known.inspection != *inspection) {
                     self.verification = Some(Verification::new(inspection));
@@ -127,17 +127,23 @@ impl State {
                 }
                 self.retrieve(text);
             }
+            Event::Rewriting { rewrite } => self.rewrote(rewrite),
             Event::Undoing { number, tree, .. } => {
+                self.stop_rewriting();
                 self.restoring = Some(Restoring { to: tree.clone(), number: Some(*number) });
             }
             Event::Restored { tree, .. } => {
                 self.tree = tree.clone();
                 match self.restoring.take() {
+                    _ if let Some(rewriting) = &mut self.attempt.rewriting => rewriting.base = tree.clone(),
                     Some(Restoring { number: None, .. }) => self.attempt.rolled_back = true,
                     _ => self.attempt = Attempt::from(tree),
                 }
             }
-            Event::NotRestored { .. } => self.restoring = None,
+            Event::NotRestored { .. } => {
+                self.restoring = None;
+                self.stop_rewriting();
+            }
             Event::Compacted { compaction } => {
                 self.seen.compacted(compaction.cut.keeps_latest_output());
                 self.attempt.recent.drain(..self.attempt.recent.len().saturating_sub(CALLS_KEPT_BY_COMPACTION));
@@ -184,6 +190,7 @@ impl State {
         }
         if end.outcome == Outcome::Failed {
             (self.attempt.rounds, self.attempt.failed, self.attempt.rolled_back) = (0, None, false);
+            self.attempt.has_rewritten = false;
         }
         if end.reason == Some(crate::Reason::Loop) {
             self.attempt.recent.clear();
@@ -205,7 +212,8 @@ impl State {
                 open.progress = Progress::Answered(CallResult::ok(prompt::ANSWER_FOLLOWS));
             }
         }
-        (self.attempt, self.claimed_a_pass) = (Attempt::from(&self.tree), false);
+        self.attempt = Attempt { wants_a_pass: claim::asks_for_a_pass(text), ..Attempt::from(&self.tree) };
+        self.claimed_a_pass = false;
         self.retrieve(text);
     }
 
@@ -213,14 +221,18 @@ impl State {
         match note {
             Note::Repeating => (self.attempt.repeats, self.attempt.told_of_repeats) = (0, true),
             Note::TakeStock => self.attempt.calls_at_stock = self.attempt.calls,
-            Note::GoOn => self.phase = Phase::Think,
+            Note::GoOn => (self.phase, self.attempt.rewriting) = (Phase::Think, None),
             Note::Plan => self.attempt.told_to_plan = true,
-            Note::Idling => (self.phase, self.attempt.idle_edits, self.attempt.repeats) = (Phase::Concluded, 0, 0),
+            Note::Idling => {
+                let Attempt { idle_edits, wasted_calls, edits, repeats, .. } = &mut self.attempt;
+                (self.phase, *idle_edits, *wasted_calls, *edits, *repeats) = (Phase::Concluded, 0, 0, 0, 0);
+            }
             Note::Budget => {}
         }
     }
 
     fn retrieve(&mut self, query: &str) {
+        self.attempt.rewriting = None;
         self.phase = Phase::Retrieve { query: query[..query.floor_char_boundary(LONGEST_QUERY)].to_owned() };
     }
 
@@ -228,114 +240,6 @@ impl State {
         let goal = self.plan.get(self.step).map(|step| step.goal.clone()).unwrap_or_default();
         self.retrieve(&goal);
     }
-
-    fn queue(&mut self, call: &Call, check: Option<(usize, Run)>) {
-        self.next_call = call.id.0 + 1;
-        let ward = (call.name == DELEGATE && self.access(DELEGATE).is_some()).then(Ward::default);
-        self.calls.push_back(OpenCall {
-            call: call.clone(),
-            check,
-            ward,
-            progress: Progress::New,
-            tree: self.tree.clone(),
-        });
-    }
-
-    fn ward(&mut self, id: CallId, change: impl FnOnce(&mut Ward)) {
-        if let Some(ward) = self.calls.iter_mut().find(|open| open.call.id == id).and_then(|open| open.ward.as_mut()) {
-            change(ward);
-        }
-    }
-
-    /// The child's call whose question this call has passed up.
-    fn asking(&self, id: CallId) -> Option<CallId> {
-        self.open(id)?.ward.as_ref()?.asking
-    }
-
-    fn pass_on(&mut self, id: CallId, user: &str, answer: Command) {
-        self.ward(id, |ward| ward.answer = Some((user.into(), answer)));
-        self.progress(id, Progress::New);
-    }
-
-    fn progress(&mut self, id: CallId, progress: Progress) {
-        if let Some(open) = self.calls.iter_mut().find(|open| open.call.id == id) {
-            open.progress = progress;
-            open.tree = self.tree.clone();
-        }
-    }
-
-    fn finished(&mut self, id: CallId, result: &CallResult) {
-        let at = self.calls.iter().position(|open| open.call.id == id);
-        let Some(open) = at.and_then(|at| self.calls.remove(at)) else { return };
-        if let Some((index, run)) = open.check {
-            if let Some(Finding::Check(report)) = &result.finding {
-                self.checked(index, run, report, &result.text);
-            }
-            return;
-        }
-        self.room.add(&result.text);
-        self.room.context += IMAGE * result.images.len();
-        if let Some(Finding::Read(span)) = &result.finding {
-            self.seen.read(span);
-        }
-        let mut answer = "";
-        match &open.progress {
-            Progress::Started { effect: Effect::Change(change), .. } if result.failure.is_none() => {
-                self.seen.changed(change);
-            }
-            Progress::Started { effect: Effect::Command { .. }, .. }
-                if result.failure == Some(Failure::Unavailable) =>
-            {
-                self.obstacle = Some(Obstacle::NoSandbox(result.text.clone()));
-            }
-            Progress::Started { effect: Effect::Command { network, background, test }, .. } => {
-                if *test && !background {
-                    self.attempt.own_test_failed = result.finding != Some(Finding::Exit(0));
-                }
-                // What it installed is in no tree, yet may change what the same commands do.
-                if *network && result.finding == Some(Finding::Exit(0)) {
-                    let own = fingerprint(&open, "");
-                    self.attempt.recent.retain(|other| *other == own);
-                }
-            }
-            Progress::Started { effect: Effect::Outside { tier, .. }, .. } => {
-                if *tier != Tier::Automatic && result.failure == Some(Failure::UnknownOutcome) {
-                    self.obstacle = Some(Obstacle::UnknownWrite(open.call.headline()));
-                }
-                // The tree says nothing of another system, so only the same answer again makes a loop.
-                answer = &result.text;
-            }
-            _ => {}
-        }
-        // A repair may lie outside the tree: a build, an install, a server.
-        if matches!(&open.progress, Progress::Started { effect, .. } if *effect != Effect::Read) {
-            self.verification = None;
-        }
-        self.count(&open, answer, result.finding == Some(Finding::Polled));
-    }
-
-    fn count(&mut self, open: &OpenCall, answer: &str, polled: bool) {
-        self.attempt.calls += 1;
-        self.attempt.idle_edits = if open.call.is_idle_edit() { self.attempt.idle_edits + 1 } else { 0 };
-        if polled || self.access(&open.call.name) == Some(Access::Poll) {
-            return;
-        }
-        let (own, attempt) = (fingerprint(open, answer), &mut self.attempt);
-        if attempt.recent.len() == RECENT_CALLS {
-            attempt.recent.pop_front();
-        }
-        attempt.recent.push_back(own);
-        attempt.repeats = attempt.repeats.max(attempt.recent.iter().filter(|other| **other == own).count());
-    }
-}
-
-fn fingerprint(open: &OpenCall, answer: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one((
-        &open.call.name,
-        open.call.canonical(),
-        &open.tree,
-        answer,
-    ))
 }
 
 fn definition(tool: &Tool) -> (String, (Access, String)) {

@@ -150,3 +150,22 @@ fn a_review() {
     check(&scenario([edit("notes", "new")]), Accepted, &["No test covers"]);
     check(&scenario([fix(), edit("test_a.py", "skip")]), Accepted, &["check_queued", r#""reason":"review""#]);
 }
+
+fn with_rewrites(script: impl Into<Vec<Turn>>, rewrites: &[&'static str]) -> Scenario {
+    let mut scenario = scenario(script);
+    scenario.model.rewrites = Some(rewrites.to_vec());
+    scenario
+}
+
+#[test]
+fn a_small_models_harm_is_rolled_back_and_its_second_rewrite_kept() {
+    let scenario = with_rewrites([edit("b.py", "bad")], &["bad again", "good"]);
+    check(&scenario, Verified, &["due", "begun", "rolled back", "proposed", "taken_back", "proposed", "again", "kept"]);
+}
+
+#[test]
+fn the_repair_rounds_follow_rewrites_that_fail() {
+    let mut scenario = with_rewrites([read("absent"), read("absent")], &["bad again"]);
+    scenario.model.mends = true;
+    check(&scenario, Verified, &["idling", "proposed", "taken_back", "over", "retry"]);
+}

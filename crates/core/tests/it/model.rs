@@ -16,6 +16,8 @@ pub struct Model {
     pub mends: bool,
     /// It refuses a longer conversation, in tokens.
     pub real_window: Option<usize>,
+    /// It is small, and these are its rewrites of `a.py`, by sample. After them it has no more to offer.
+    pub rewrites: Option<Vec<&'static str>>,
 }
 
 pub fn call(name: &str, arguments: Value) -> Turn {

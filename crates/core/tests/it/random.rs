@@ -12,6 +12,7 @@ use crate::model::{Turn, call, done, edit, read, run};
 use crate::simulator::{Simulator, Stop, command, say};
 
 const SEEDS: u64 = 200;
+const SEEDS_WITH_REWRITES: u64 = 100;
 
 fn random_call(random: &mut Rng) -> Turn {
     let path = random.choice(["a.py", "a.py", "b.py", "c.py", "notes", "test_a.py"]).unwrap();
@@ -63,7 +64,7 @@ fn interfere(simulator: &mut Simulator, random: &mut Rng) {
 #[test]
 fn random_tasks_end_and_keep_every_invariant() {
     let mut ends = BTreeSet::new();
-    for seed in 0..SEEDS {
+    for seed in 0..SEEDS + SEEDS_WITH_REWRITES {
         println!("seed {seed}");
         let random = &mut Rng::with_seed(seed);
         let mut scenario = scenario((0..random.u8(..16)).flat_map(|_| random_turns(random)).collect::<Vec<_>>());
@@ -71,6 +72,7 @@ fn random_tasks_end_and_keep_every_invariant() {
         (scenario.world.flaky, scenario.world.runner_missing) = (random.u8(..5) == 0, random.u8(..8) == 0);
         scenario.window = random.choice([4_000, 100_000]).unwrap();
         scenario.budget = random.choice([3_000, 1_000_000]).unwrap();
+        scenario.model.rewrites = (seed >= SEEDS).then(|| ["bad one", "bad two", "good"][..random.usize(..4)].to_vec());
         let mut simulator = Simulator::new(&scenario);
         for _ in 0..80 {
             let at = simulator.length() + random.usize(1..20);

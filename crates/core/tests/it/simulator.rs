@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use capstan_core::{
-    Command, Conversation, Effect, Event, Input, Intent, Message, Options, Outcome, Question, Reason, Refusal, Spent,
-    State, Terms, Tree, Usage, handle, pending,
+    Command, Conversation, Effect, Event, Input, Intent, Message, Options, Outcome, Question, Reason, Refusal, Rewrite,
+    Rewriting, Spent, State, Suspect, Terms, Tree, Usage, handle, pending,
 };
 use capstan_policy::{Policy, Rules};
 use serde_json::json;
@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::model::{self, DID_NOT_HAPPEN, Model};
 use crate::world::{self, World};
 
-pub const REQUEST: &str = "Mend the code.";
+pub const REQUEST: &str = "Fix the failing test.";
 const MOST_STEPS: usize = 5_000;
 
 #[derive(Clone, Debug)]
@@ -50,8 +50,15 @@ fn opening(scenario: &Scenario) -> [Event; 3] {
     let setup = json!({"checkout": "/c", "workspace": "/w", "in_place": false, "folder": "", "checks": []});
     let policy = Policy { rules: Rules::default(), auto: scenario.auto, read_only: false, sandboxed: true };
     let Scenario { window, budget, .. } = *scenario;
-    let terms =
-        Terms { options: Options::default(), model: "fake".into(), window, budget, policy, deny_paths: Vec::new() };
+    let terms = Terms {
+        options: Options::default(),
+        model: "fake".into(),
+        window,
+        budget,
+        policy,
+        deny_paths: Vec::new(),
+        small_model: scenario.model.rewrites.is_some(),
+    };
     [
         Event::Started { user: "user".into(), setup: serde_json::from_value(setup).unwrap(), terms },
         Event::Said { user: "user".into(), text: REQUEST.into(), images: Vec::new() },
@@ -192,6 +199,17 @@ impl Simulator {
                 vec![Input::Examined { call: call.id, file, capture: world.capture(tree) }]
             }
             Intent::Inspect { last_step, always } => vec![Input::Inspected(world.inspect(last_step, always))],
+            Intent::Locate(_) => {
+                vec![Input::Located(vec![Suspect { path: "a.py".into(), name: "a".into(), place: 0, is_new: false }])]
+            }
+            Intent::Rewrite(Rewriting { suspects, samples, .. }) => {
+                let rewrote = |text: &&str| Input::Rewrote {
+                    suspect: suspects[0].clone(),
+                    old_text: world.files["a.py"].clone(),
+                    new_text: text.to_string(),
+                };
+                vec![self.model.rewrites.iter().flatten().nth(*samples).map_or(Rewrite::Over.into(), rewrote)]
+            }
             Intent::Delegate(_) => unreachable!("the simulated model starts no child"),
             Intent::Restore(to) => {
                 world.files = world.files_of(to);

@@ -36,6 +36,10 @@ fn argument(call: &Call, name: &str) -> String {
     call.parsed().unwrap().get(name).and_then(|value| value.as_str()).unwrap_or_default().into()
 }
 
+fn new_text(call: &Call) -> String {
+    argument(call, "text") + &argument(call, "new_text")
+}
+
 fn found(text: String, finding: Finding) -> CallResult {
     CallResult { finding: Some(finding), ..CallResult::ok(text) }
 }
@@ -67,7 +71,7 @@ impl World {
     }
 
     pub fn preview(&self, call: &Call) -> Preview {
-        let (path, text) = (argument(call, "path"), argument(call, "text"));
+        let (path, text) = (argument(call, "path"), new_text(call));
         match call.name.as_str() {
             "edit_file" | "write_file" => {
                 let (before, after) = (self.digest(&path), Some(digest(text.as_bytes())));
@@ -96,7 +100,7 @@ impl World {
                 None => CallResult::failed(Failure::ToolError, "No such file."),
             },
             Effect::Change(_) => {
-                self.files.insert(path, argument(call, "text"));
+                self.files.insert(path, new_text(call));
                 CallResult::ok("Written.")
             }
             Effect::Command { test: true, .. } => {

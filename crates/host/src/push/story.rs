@@ -1,7 +1,7 @@
 //! What a task's journal says of the tree that is to be pushed.
 
 use capstan_broker::{Kind, Result};
-use capstan_core::{Event, Outcome};
+use capstan_core::{Event, Outcome, Rewrite};
 
 use crate::Home;
 
@@ -28,6 +28,7 @@ impl Story {
             Event::Said { text, .. } if story.request.is_empty() => story.request = text.clone(),
             Event::Said { text, .. } => story.instruction = text.clone(),
             Event::Replied { text, calls, .. } if calls.is_empty() => words = text.clone(),
+            Event::Rewriting { rewrite: Rewrite::Kept { answer } } => words = answer.clone(),
             Event::Ended { end } if end.tree.0 == tree && story.vouched.is_none() => {
                 story.answer = words.clone();
                 story.vouched = match end.outcome {

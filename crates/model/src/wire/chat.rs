@@ -136,9 +136,12 @@ impl Wire for Chat {
         if let Some(schema) = sampling.reply_schema {
             fields["response_format"] =
                 json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}});
-            if !self.openai {
-                fields["temperature"] = sampling.temperature.into();
-            }
+        }
+        if let Some(temperature) = sampling.temperature.filter(|_| !self.openai) {
+            fields["temperature"] = temperature.into();
+        }
+        if sampling.is_begun {
+            (fields["continue_final_message"], fields["add_generation_prompt"]) = (true.into(), false.into());
         }
         fields
     }

@@ -46,8 +46,10 @@ pub(crate) trait Wire: Send + Sync {
 pub(crate) struct Sampling<'a> {
     pub max_output: usize,
     pub reply_schema: Option<&'a Value>,
-    /// For replies under a schema. Hosted reasoning models take none.
-    pub temperature: f64,
+    /// For replies under a schema, and begun ones. Hosted reasoning models take none.
+    pub temperature: Option<f64>,
+    /// The last message is the start of the reply.
+    pub is_begun: bool,
 }
 
 pub(crate) trait Decoder: Send {

@@ -66,7 +66,9 @@ impl Wire for Ollama {
         let mut fields = json!({"options": {"num_ctx": self.window, "num_predict": sampling.max_output}});
         if let Some(schema) = sampling.reply_schema {
             fields["format"] = schema.clone();
-            fields["options"]["temperature"] = sampling.temperature.into();
+        }
+        if let Some(temperature) = sampling.temperature {
+            fields["options"]["temperature"] = temperature.into();
         }
         fields
     }

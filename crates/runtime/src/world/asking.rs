@@ -76,7 +76,7 @@ fn image(image: &capstan_core::Attachment) -> model::Image {
     model::Image { media_type: image.media_type.clone(), base64: image.base64.clone() }
 }
 
-fn user(text: &str) -> model::Message {
+pub(super) fn user(text: &str) -> model::Message {
     model::Message::User { text: text.into(), images: Vec::new() }
 }
 
@@ -105,11 +105,11 @@ pub(super) fn budget_left(state: &State) -> u64 {
     state.terms.budget.saturating_sub(state.spent())
 }
 
-fn wasted(spent: Spent) -> Option<Input> {
+pub(super) fn wasted(spent: Spent) -> Option<Input> {
     (spent.usage != Usage::default()).then_some(Input::Record(Event::Spent { spent }))
 }
 
-fn warned(text: String) -> Input {
+pub(super) fn warned(text: String) -> Input {
     Input::Record(Event::Warned { text })
 }
 
@@ -161,7 +161,8 @@ impl World {
         let Some(fallback) = self.around.models.fallback.take() else {
             return vec![Input::Broke { account: failure.to_string() }];
         };
-        let terms = Terms { model: fallback.name().into(), window: fallback.window(), ..terms.clone() };
+        let (model, window, small_model) = (fallback.name().into(), fallback.window(), fallback.is_small());
+        let terms = Terms { model, window, small_model, ..terms.clone() };
         let notice = warned(format!("Going on with the fallback model {}: {failure}", fallback.name()));
         (self.around.models.main, self.wire) = (Some(fallback), None);
         vec![notice, Input::Record(Event::Configured { terms })]

@@ -1,5 +1,7 @@
 //! Chooses a tree's checks, runs them, and reads their output.
 
+use std::time::{Duration, Instant};
+
 use capstan_checks::{self as checks, Project};
 use capstan_core::{
     Call, CallResult, Check, CheckKind, Failure, Finding, Input, Inspection, Report, Stage, State, Status, prompt,
@@ -83,8 +85,9 @@ impl World {
         check: &Check,
         on_start: bool,
     ) -> Result<Vec<Input>, Error> {
-        let arguments =
-            serde_json::json!({"command": check.command, "timeout_seconds": self.around.check_timeout.as_secs()});
+        let shorter = self.trials.time_limit().filter(|_| state.is_trying_a_rewrite());
+        let seconds = self.around.check_timeout.min(shorter.unwrap_or(Duration::MAX)).as_secs();
+        let arguments = serde_json::json!({"command": check.command, "timeout_seconds": seconds});
         let call = Call { arguments: arguments.to_string(), ..call.clone() };
         let finished = |result| Input::Finished { call: call.id, result };
         if on_start {
@@ -92,7 +95,9 @@ impl World {
             return Ok(vec![finished(result.unwrap_or_else(|error| cannot_start(error.to_string())))]);
         }
         self.workspace()?.workspace.freshen()?;
+        let started = Instant::now();
         let mut result = run(&self.tools.client, state, &call, check).await;
+        self.trials.checked(started.elapsed(), result.failure == Some(Failure::Timeout), state.is_trying_a_rewrite());
         if let Some(Finding::Check(report)) = &mut result.finding {
             report.rewritten = self.workspace()?.workspace.overwritten()?;
             report.rewritten.retain(|path| checks::decides_results(path));

@@ -1,0 +1,157 @@
+//! Rewrites: a small model that cannot mend a function by reasoning about it can often write it anew.
+//!
+//! Each rewrite is asked for outside the conversation, goes through the gate as an edit, and stays only if the checks
+//! then pass. Otherwise it is taken back, so no rewrite builds on another's mistake.
+
+use serde::{Deserialize, Serialize};
+
+use crate::verify::Checked;
+use crate::{Call, CallId, CheckKind, Event, Input, Report, State, Status, Tree, prompt};
+
+/// Replies of the model, whether or not they gave something new to try.
+const MOST_SAMPLES: usize = 80;
+const WASTED_CALLS_TO_CHECK: usize = 2;
+const EDITS_TO_CHECK: usize = 3;
+/// A small model is led astray by more of a failure than this.
+const FAILURE_TOKENS: usize = 160;
+
+/// A function that may hold the fault.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Suspect {
+    pub path: String,
+    pub name: String,
+    /// Its place among the file's functions of that name, from 0.
+    pub place: usize,
+    /// The task has added it.
+    pub is_new: bool,
+}
+
+/// What is known of the fault.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub failure: String,
+    /// The failure on the start tree, if the step has done no good and may be taken back.
+    pub at_start: Option<String>,
+    /// Passing the checks is what the user asked for. Otherwise only what the task has changed is suspect.
+    pub anywhere: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "move", rename_all = "snake_case")]
+pub enum Rewrite {
+    Due {
+        evidence: Evidence,
+    },
+    /// Every rewrite starts from `base`, whose checks give `failure`.
+    Begun {
+        suspects: Vec<Suspect>,
+        base: Tree,
+        failure: String,
+    },
+    /// The model's reply gave nothing new to try.
+    Barren,
+    Proposed {
+        suspect: Suspect,
+        call: Call,
+    },
+    TakenBack,
+    /// `answer` replaces the model's own, which speaks of other changes.
+    Kept {
+        answer: String,
+    },
+    Over,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rewriting {
+    /// The likeliest first.
+    pub suspects: Vec<Suspect>,
+    pub failure: String,
+    pub samples: usize,
+    pub(crate) base: Tree,
+    /// The step's own changes were taken back.
+    pub(crate) afresh: bool,
+    /// The function whose rewrite is on trial.
+    pub(crate) trial: Option<Suspect>,
+}
+
+impl From<Rewrite> for Event {
+    fn from(rewrite: Rewrite) -> Self {
+        Self::Rewriting { rewrite }
+    }
+}
+
+impl From<Rewrite> for Input {
+    fn from(rewrite: Rewrite) -> Self {
+        Self::Record(rewrite.into())
+    }
+}
+
+impl State {
+    /// Whether the workspace holds a rewrite that has yet to pass.
+    pub fn is_trying_a_rewrite(&self) -> bool {
+        self.attempt.rewriting.as_ref().is_some_and(|rewriting| rewriting.trial.is_some())
+    }
+
+    fn may_rewrite(&self) -> bool {
+        let may_change = !self.terms.policy.read_only && !self.awaits_plan() && !self.setup.is_delegated();
+        self.terms.small_model && may_change && !self.attempt.has_rewritten
+    }
+}
+
+/// Whether the model's turn should end although it has not said so. A small one seldom recovers by itself.
+pub(crate) fn is_floundering(state: &State) -> bool {
+    let attempt = &state.attempt;
+    let is_lost = attempt.wasted_calls >= WASTED_CALLS_TO_CHECK || attempt.edits >= EDITS_TO_CHECK;
+    state.may_rewrite() && attempt.wants_a_pass && is_lost
+}
+
+/// Rewrites come once in a step, when its tests first fail.
+pub(crate) fn due(state: &State, failed: &[&Checked<'_>]) -> Option<Event> {
+    let steady = |checked: &&&Checked<'_>| checked.again.is_none_or(|again| again.status != Status::Passed);
+    let test = failed.iter().filter(steady).find(|it| matches!(it.check.kind, CheckKind::Given | CheckKind::Tests))?;
+    let attempt = &state.attempt;
+    let has_helped = |start: &Report| {
+        start.named && test.report.named && start.failures.iter().any(|it| !test.report.failures.contains(it))
+    };
+    let at_start = (state.baseline.get(&test.check.command))
+        .filter(|(start, _)| start.status == Status::Failed && (!has_helped(start) || test.broken() > 0))
+        .filter(|_| attempt.wants_a_pass && attempt.from.is_start());
+    let brief = |excerpt: &str| prompt::brief_failure(excerpt, FAILURE_TOKENS);
+    let evidence = Evidence {
+        failure: brief(test.excerpt),
+        at_start: at_start.map(|(_, excerpt)| brief(excerpt)),
+        anywhere: attempt.wants_a_pass || !state.setup.checks.is_empty(),
+    };
+    (state.may_rewrite() && state.on_last_step()).then(|| Rewrite::Due { evidence }.into())
+}
+
+pub(crate) fn begin(state: &State, evidence: &Evidence, suspects: Vec<Suspect>) -> Event {
+    let Some(first) = suspects.first() else { return Rewrite::Over.into() };
+    // Taking the step back would take a new function with it.
+    let (base, failure) = match evidence.at_start.clone().filter(|_| !first.is_new) {
+        Some(failure) => (Tree::start(), failure),
+        None => (state.tree.clone(), evidence.failure.clone()),
+    };
+    let suspects = suspects.into_iter().filter(|suspect| !(suspect.is_new && base.is_start())).collect();
+    Rewrite::Begun { suspects, base, failure }.into()
+}
+
+pub(crate) fn propose(state: &State, suspect: Suspect, old_text: &str, new_text: &str) -> Event {
+    let arguments = serde_json::json!({"path": suspect.path, "old_text": old_text, "new_text": new_text}).to_string();
+    let call = Call { id: CallId(state.next_call), name: "edit_file".into(), arguments };
+    Rewrite::Proposed { suspect, call }.into()
+}
+
+/// Between two trials.
+pub(crate) fn next(state: &State) -> Option<Event> {
+    let goes_on = state.attempt.rewriting.as_ref().is_some_and(|rewriting| rewriting.samples < MOST_SAMPLES);
+    (!goes_on).then(|| Rewrite::Over.into())
+}
+
+/// The rewrite on trial has passed every check twice.
+pub(crate) fn kept(state: &State) -> Option<Event> {
+    let Rewriting { trial, samples, afresh, .. } = state.attempt.rewriting.as_ref()?;
+    let answer = prompt::rewritten(trial.as_ref()?, *samples, *afresh, &state.answer);
+    Some(Rewrite::Kept { answer }.into())
+}

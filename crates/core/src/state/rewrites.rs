@@ -1,0 +1,42 @@
+//! Records the moves of a spell of rewrites.
+
+use super::{Phase, Restoring, State};
+use crate::{Rewrite, Rewriting};
+
+impl State {
+    pub(super) fn rewrote(&mut self, rewrite: &Rewrite) {
+        self.phase = Phase::Rewrite;
+        match (rewrite, &mut self.attempt.rewriting) {
+            (Rewrite::Due { evidence }, _) => {
+                (self.phase, self.attempt.has_rewritten) = (Phase::Locate(evidence.clone()), true);
+            }
+            (Rewrite::Begun { suspects, base, failure }, rewriting) => {
+                let (suspects, base, failure) = (suspects.clone(), base.clone(), failure.clone());
+                let afresh = base != self.tree;
+                self.restoring = afresh.then(|| Restoring { to: base.clone(), number: None });
+                *rewriting = Some(Rewriting { suspects, failure, samples: 0, base, afresh, trial: None });
+            }
+            (Rewrite::Barren, Some(rewriting)) => rewriting.samples += 1,
+            (Rewrite::Proposed { suspect, call }, Some(rewriting)) => {
+                (rewriting.samples, rewriting.trial) = (rewriting.samples + 1, Some(suspect.clone()));
+                self.queue(call, None);
+            }
+            (Rewrite::TakenBack, Some(rewriting)) => {
+                rewriting.trial = None;
+                self.restoring = Some(Restoring { to: rewriting.base.clone(), number: None });
+            }
+            (Rewrite::Kept { answer }, rewriting) => {
+                (*rewriting, self.phase, self.answer) = (None, Phase::Verify, answer.clone());
+            }
+            _ => self.stop_rewriting(),
+        }
+    }
+
+    /// The checks then judge the workspace as it stands.
+    pub(super) fn stop_rewriting(&mut self) {
+        self.attempt.rewriting = None;
+        if self.phase == Phase::Rewrite {
+            self.phase = Phase::Concluded;
+        }
+    }
+}
