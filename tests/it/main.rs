@@ -41,6 +41,7 @@ mod push;
 mod record;
 mod retrieve;
 mod review;
+mod rewrites;
 mod run;
 #[cfg(target_os = "linux")]
 mod running;

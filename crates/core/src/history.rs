@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{CallId, Effect, Event, Stage, Tree, Usage};
 
 /// The request of a relay, unless it is a draft and says of what.
-const RELAYED: &str = "(the calls of an MCP client)";
+const RELAYED: &str = "(tool calls with no model)";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Snapshot {

@@ -9,11 +9,9 @@ use crate::verify::Checked;
 use crate::{Call, CallId, CheckKind, Event, Input, Report, State, Status, Tree, prompt};
 
 /// Replies of the model, whether or not they gave something new to try.
-const MOST_SAMPLES: usize = 80;
+const MOST_SAMPLES: usize = 120;
 const WASTED_CALLS_TO_CHECK: usize = 2;
 const EDITS_TO_CHECK: usize = 3;
-/// A small model is led astray by more of a failure than this.
-const FAILURE_TOKENS: usize = 160;
 
 /// A function that may hold the fault.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -117,10 +115,10 @@ pub(crate) fn due(state: &State, failed: &[&Checked<'_>]) -> Option<Event> {
     let at_start = (state.baseline.get(&test.check.command))
         .filter(|(start, _)| start.status == Status::Failed && (!has_helped(start) || test.broken() > 0))
         .filter(|_| attempt.wants_a_pass && attempt.from.is_start());
-    let brief = |excerpt: &str| prompt::brief_failure(excerpt, FAILURE_TOKENS);
+
     let evidence = Evidence {
-        failure: brief(test.excerpt),
-        at_start: at_start.map(|(_, excerpt)| brief(excerpt)),
+        failure: test.excerpt.into(),
+        at_start: at_start.map(|(_, excerpt)| excerpt.clone()),
         anywhere: attempt.wants_a_pass || !state.setup.checks.is_empty(),
     };
     (state.may_rewrite() && state.on_last_step()).then(|| Rewrite::Due { evidence }.into())

@@ -15,15 +15,19 @@ pub(crate) struct Cut<'a> {
 }
 
 impl<'a> Cut<'a> {
-    /// Every third sample starts a short function from nothing. The rest keep its first lines, which hold its approach.
+    /// Of five samples, one starts from nothing and two keep the first lines, which hold the function's approach. The
+    /// other two replace a single line, which costs little and is all that some functions allow.
     pub fn new(text: &'a str, function: Function, sample: usize) -> Self {
         let (lines, body): (Vec<&str>, _) = (text.split_inclusive('\n').collect(), function.body.clone());
         let starts: Vec<usize> = body.clone().filter(|&at| lines[at].contains(char::is_alphanumeric)).collect();
         // Multiples of the golden ratio spread evenly, however many there turn out to be.
         let place = ((sample as f64 * 0.618_034).fract() * starts.len() as f64) as usize;
-        let is_whole = sample.is_multiple_of(3) && body.len() <= LONGEST_REST;
-        let start = starts.get(place).copied().filter(|_| !is_whole).unwrap_or(body.start);
-        let gap = start..if body.end - start <= LONGEST_REST { body.end } else { start + 1 };
+        let start = starts.get(place).copied().unwrap_or(body.start);
+        let gap = match sample % 5 {
+            0 if body.len() <= LONGEST_REST => body,
+            0 | 1 | 3 if body.end - start <= LONGEST_REST => start..body.end,
+            _ => start..start + 1,
+        };
         Self { lines, function, gap }
     }
 

@@ -4,12 +4,23 @@ use capstan_text::tokens;
 
 use crate::Suspect;
 
+/// A small model is led astray by more of a failure than this.
+const FAILURE_TOKENS: usize = 160;
+/// Lines of a failure that say where it happened, and not what.
+const PLUMBING: [&str; 5] = ["Traceback (", "File \"", "at ", "note: run with", "[exit code"];
+
 pub const REWRITER: &str = "You are an expert programmer.";
 pub(crate) const STARTED_AFRESH: &str = "Your changes did not help, so they were rolled back.";
 
 /// The old body is left out, because a small model copies what it sees, fault and all.
 pub fn rewrite(name: &str, failure: &str) -> String {
-    format!("Write the function `{name}` correctly. An earlier version failed with:\n{failure}")
+    let tells = |line: &&str| line.contains(char::is_alphanumeric) && !PLUMBING.iter().any(|it| line.starts_with(it));
+    let lines: Vec<_> = failure.lines().map(str::trim).filter(tells).collect();
+    let failure = lines.join("\n");
+    let failure = tokens::tail(&failure, FAILURE_TOKENS);
+    format!(
+        "Write the function `{name}` correctly, as short code with no comments. An earlier version failed with:\n{failure}"
+    )
 }
 
 /// The start of the model's reply, which it goes on from.
@@ -23,12 +34,6 @@ pub fn rewrite_begun(path: &str, code: &str) -> String {
         extension => extension,
     };
     format!("```{language}\n{}", code.trim_start_matches('\n').trim_end())
-}
-
-/// The end of a check's output, without the lines that only underline or divide.
-pub(crate) fn brief_failure(excerpt: &str, max_tokens: usize) -> String {
-    let lines = excerpt.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric));
-    tokens::tail(&lines.collect::<Vec<_>>().join("\n"), max_tokens).trim().into()
 }
 
 pub(crate) fn rewritten(Suspect { path, name, .. }: &Suspect, tries: usize, afresh: bool, answer: &str) -> String {

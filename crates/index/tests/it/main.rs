@@ -6,6 +6,7 @@ mod cache;
 mod meaning;
 mod ranking;
 mod retrieve;
+mod suspects;
 mod symbols;
 
 use capstan_index::{Index, Retrieval};
