@@ -134,7 +134,7 @@ fn a_rule_or_a_server_that_refuses_ends_the_rewrites() {
     });
     assert_has(&mend(&project, &refusing).ends("failed").out, &["Going on without rewrites", "unknown field"]);
 
-    project.settings("[rules]\ndeny = [\"edit_file\"]\n");
+    project.settings("[permissions]\ndeny = [\"edit_file\"]\n");
     let ran = mend(&project, &small(Vec::new(), &[RIGHT, RIGHT])).ends("failed");
     assert_eq!((proposed(&ran), project.read("calc.py").as_str()), (1, BUGGY));
 }

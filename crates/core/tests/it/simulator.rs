@@ -274,9 +274,8 @@ impl Simulator {
         let [mut started, mut declined, mut acted] = [const { BTreeSet::new() }; 3];
         for event in events {
             let made = match event {
-                Event::Replied { calls, .. } => calls.as_slice(),
                 Event::CheckQueued { call, .. } => std::slice::from_ref(call),
-                _ => &[],
+                _ => event.calls(),
             };
             made.iter().for_each(|call| assert_eq!(results.insert(call.id, 0), None, "{} is used twice", call.id));
             match event {

@@ -6,7 +6,7 @@ use capstan_index::{Source, functions, suspects};
 fn a_body_leaves_out_the_head_the_docstring_and_the_closing_brace() {
     let cases = [
         ("a.py", "class A:\n    def f(\n        self,\n    ):\n        '''Doc.\n        '''\n        BODY\n\n"),
-        ("a.py", "def f():\n    # BODY\n    def inner():  # BODY\n        BODY\n    return 'BODY'"),
+        ("a.py", "def f():\n    # Doc.\n    def inner():  # BODY\n        BODY\n    return 'BODY'"),
         ("a.py", "def f():\n    return 'BODY'\ndef one_line(): pass\n"),
         ("a.rs", "impl A {\n    pub fn f(&self) -> u8 {\n        BODY\n    }\n}\nfn one_line() {}\n"),
         ("a.js", "export const f = (a) => {\n  return BODY;\n};\n"),
