@@ -117,6 +117,16 @@ fn other_work_survives_a_rewrite_for_a_given_check() {
 }
 
 #[test]
+fn two_faults_are_mended_in_turn() {
+    let test = format!("{TEST}\n    def test_less(self):\n        self.assertEqual(less(3, 2), 1)\n");
+    let (code, test) = (format!("{BUGGY}def less(a, b):\n    return a + b\n"), test.replace("import add", "import *"));
+    let project = Project::committed(&[("calc.py", &code), ("test_calc.py", &test)]);
+    let model = small(Vec::new(), &[RIGHT, "\n    return a - b\n```"]);
+    assert_has(mend(&project, &model).ends("verified").result()["answer"].as_str().unwrap(), &["`add`", "`less`"]);
+    assert_eq!(project.read("calc.py"), "def add(a, b):\n    return a + b\ndef less(a, b):\n    return a - b\n");
+}
+
+#[test]
 fn a_pass_by_luck_is_not_kept() {
     let project = Project::calculator();
     let lucky = "python3 -m unittest || { grep -q 'a \\* b' calc.py && mkdir /tmp/luck; }";

@@ -39,5 +39,5 @@ pub use rewrite::{Evidence, Rewrite, Rewriting, Suspect};
 pub use room::LEAST_REPLY;
 pub use state::State;
 pub use task::{Attachment, End, Options, Outcome, Parent, Reason, Setup, Spent, Stage, Step, Terms, Tree, Usage};
-pub use verify::{Check, CheckKind, Inspection, Report, Run, Status};
+pub use verify::{Check, CheckKind, Inspection, Ran, Report, Run, Status};
 pub use view::{Answer, Conversation, Message};

@@ -1,12 +1,12 @@
 //! Rewrites: a small model that cannot mend a function by reasoning about it can often write it anew.
 //!
 //! Each rewrite is asked for outside the conversation, goes through the gate as an edit, and stays only if the checks
-//! then pass. Otherwise it is taken back, so no rewrite builds on another's mistake.
+//! then pass, or fewer tests fail. Otherwise it is taken back, so no rewrite builds on another's mistake.
 
 use serde::{Deserialize, Serialize};
 
 use crate::verify::Checked;
-use crate::{Call, CallId, CheckKind, Event, Input, Report, State, Status, Tree, prompt};
+use crate::{Call, CallId, CheckKind, Event, Input, Ran, Report, State, Status, Tree, prompt};
 
 /// Replies of the model, whether or not they gave something new to try.
 const MOST_SAMPLES: usize = 120;
@@ -27,10 +27,10 @@ pub struct Suspect {
 /// What is known of the fault.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
-    pub failure: String,
+    pub failure: Ran,
     /// The failure on the start tree, if the step has done no good and may be taken back.
-    pub at_start: Option<String>,
-    /// Passing the checks is what the user asked for. Otherwise only what the task has changed is suspect.
+    pub at_start: Option<Ran>,
+    /// Passing the checks is what the user asked for. Otherwise a suspect must be one that the task has changed.
     pub anywhere: bool,
 }
 
@@ -44,7 +44,7 @@ pub enum Rewrite {
     Begun {
         suspects: Vec<Suspect>,
         base: Tree,
-        failure: String,
+        failure: Ran,
     },
     /// The model's reply gave nothing new to try.
     Barren,
@@ -64,7 +64,7 @@ pub enum Rewrite {
 pub struct Rewriting {
     /// The likeliest first.
     pub suspects: Vec<Suspect>,
-    pub failure: String,
+    pub failure: Ran,
     pub samples: usize,
     pub(crate) base: Tree,
     /// The step's own changes were taken back.
@@ -104,21 +104,31 @@ pub(crate) fn is_floundering(state: &State) -> bool {
     state.may_rewrite() && attempt.wants_a_pass && is_lost
 }
 
-/// Rewrites come once in a step, when its tests first fail.
+/// Whether a test that failed `before` has been mended, and none broken or lost.
+fn is_better(now: &Report, before: &Report) -> bool {
+    let has_fewer =
+        now.failures.len() < before.failures.len() && now.failures.iter().all(|it| before.failures.contains(it));
+    now.status == Status::Failed && now.named && before.named && has_fewer && now.tests_run >= before.tests_run
+}
+
+/// Whether this result of a check lets the rewrite on trial stay.
+pub(crate) fn is_good(state: &State, report: &Report) -> bool {
+    let rewriting = state.attempt.rewriting.as_ref();
+    report.status == Status::Passed || rewriting.is_some_and(|it| is_better(report, &it.failure.report))
+}
+
+/// Rewrites come when a step's tests first fail, and again after each one that is kept.
 pub(crate) fn due(state: &State, failed: &[&Checked<'_>]) -> Option<Event> {
     let steady = |checked: &&&Checked<'_>| checked.again.is_none_or(|again| again.status != Status::Passed);
     let test = failed.iter().filter(steady).find(|it| matches!(it.check.kind, CheckKind::Given | CheckKind::Tests))?;
     let attempt = &state.attempt;
-    let has_helped = |start: &Report| {
-        start.named && test.report.named && start.failures.iter().any(|it| !test.report.failures.contains(it))
-    };
-    let at_start = (state.baseline.get(&test.check.command))
-        .filter(|(start, _)| start.status == Status::Failed && (!has_helped(start) || test.broken() > 0))
-        .filter(|_| attempt.wants_a_pass && attempt.from.is_start());
 
+    let at_start = (state.baseline.get(&test.check.command))
+        .filter(|start| start.report.status == Status::Failed && !is_better(test.report, &start.report))
+        .filter(|_| attempt.wants_a_pass && attempt.from.is_start());
     let evidence = Evidence {
-        failure: test.excerpt.into(),
-        at_start: at_start.map(|(_, excerpt)| excerpt.clone()),
+        failure: Ran { report: test.report.clone(), excerpt: test.excerpt.into() },
+        at_start: at_start.cloned(),
         anywhere: attempt.wants_a_pass || !state.setup.checks.is_empty(),
     };
     (state.may_rewrite() && state.on_last_step()).then(|| Rewrite::Due { evidence }.into())
@@ -147,7 +157,7 @@ pub(crate) fn next(state: &State) -> Option<Event> {
     (!goes_on).then(|| Rewrite::Over.into())
 }
 
-/// The rewrite on trial has passed every check twice.
+/// The rewrite on trial has been good in every check, twice.
 pub(crate) fn kept(state: &State) -> Option<Event> {
     let Rewriting { trial, samples, afresh, .. } = state.attempt.rewriting.as_ref()?;
     let answer = prompt::rewritten(trial.as_ref()?, *samples, *afresh, &state.answer);

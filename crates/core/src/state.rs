@@ -11,7 +11,7 @@ pub(crate) use self::seen::Seen;
 use crate::room::Room;
 use crate::verify::Verification;
 use crate::{
-    Access, Call, CallId, CallResult, Effect, End, Event, Evidence, Outcome, Question, Reason, Report, Rewriting, Run,
+    Access, Call, CallId, CallResult, Effect, End, Event, Evidence, Outcome, Question, Ran, Reason, Rewriting, Run,
     Setup, Stage, Step, Terms, Tree, Usage, Ward,
 };
 
@@ -60,7 +60,7 @@ pub struct State {
     pub(crate) attempt: Attempt,
     pub(crate) verification: Option<Verification>,
     /// What each check's command gives and prints on the start tree.
-    pub(crate) baseline: BTreeMap<String, (Report, String)>,
+    pub(crate) baseline: BTreeMap<String, Ran>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -70,6 +70,13 @@ impl Report {
     }
 }
 
+/// One run of a check, with the useful lines of its output.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ran {
+    pub report: Report,
+    pub excerpt: String,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Verification {
     pub inspection: Inspection,
@@ -78,7 +85,7 @@ pub(crate) struct Verification {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Runs {
-    first: Option<(Report, String)>,
+    first: Option<Ran>,
     again: Option<Report>,
 }
 
@@ -101,15 +108,16 @@ impl State {
     pub(crate) fn checked(&mut self, index: usize, run: Run, report: &Report, excerpt: &str) {
         let Some(Verification { inspection, runs }) = &mut self.verification else { return };
         let (Some(check), Some(runs)) = (inspection.checks.get(index), runs.get_mut(index)) else { return };
+        let ran = || Ran { report: report.clone(), excerpt: excerpt.into() };
         match run {
-            Run::First => runs.first = Some((report.clone(), excerpt.into())),
+            Run::First => runs.first = Some(ran()),
             Run::Again => runs.again = Some(report.clone()),
             Run::Start => {}
         }
         // What the task has once got to pass is no old failure if it breaks again.
         let has_passed = report.status == Status::Passed && self.attempt.rewriting.is_none();
         if run == Run::Start || (run == Run::First && (inspection.tree.is_start() || has_passed)) {
-            self.baseline.insert(check.command.clone(), (report.clone(), excerpt.into()));
+            self.baseline.insert(check.command.clone(), ran());
         }
     }
 }
@@ -134,16 +142,17 @@ pub(crate) fn next(state: &State) -> Option<Event> {
             let call = Call { id: CallId(state.next_call), name: "run_command".into(), arguments };
             Some(Event::CheckQueued { call, index, run })
         };
-        let Some((report, excerpt)) = &runs.first else { return queue(Run::First) };
+        let Some(Ran { report, excerpt }) = &runs.first else { return queue(Run::First) };
         if state.is_trying_a_rewrite() {
             // Among many tries, one would pass a flaky test by luck. So each must pass twice.
-            match (report.status, runs.again.as_ref().map(|again| again.status)) {
-                (Status::Passed, None) => return queue(Run::Again),
-                (Status::Passed, Some(Status::Passed)) => continue,
-                _ => return Some(Rewrite::TakenBack.into()),
+            match &runs.again {
+                _ if !rewrite::is_good(state, report) => return Some(Rewrite::TakenBack.into()),
+                None => return queue(Run::Again),
+                Some(again) if (again.status, &again.failures) == (report.status, &report.failures) => continue,
+                Some(_) => return Some(Rewrite::TakenBack.into()),
             }
         }
-        let at_start = state.baseline.get(&check.command).map(|(report, _)| report);
+        let at_start = state.baseline.get(&check.command).map(|start| &start.report);
         let checked = Checked { check, report, excerpt, again: runs.again.as_ref(), at_start };
         if report.status == Status::Failed && check.kind != CheckKind::Step {
             if checked.again.is_none() && !checked.all_old() {

@@ -33,6 +33,8 @@ pub struct Suspect {
     pub function: Function,
     pub is_new: bool,
     pub is_changed: bool,
+    /// The evidence points at it.
+    pub is_named: bool,
     text: String,
     score: u32,
 }
@@ -46,9 +48,10 @@ pub fn suspects(sources: &[Source<'_>], evidence: &str, wanted: impl Fn(&Suspect
     let of_kind = |kind| sources.iter().filter(move |source| Kind::of(source.path) == kind);
     let mut all: Vec<Suspect> = of_kind(Kind::Source).flat_map(in_file).collect();
     let (named, spelling) = (names(evidence), evidence.to_lowercase().replace('_', ""));
-    for Suspect { function: Function { name, .. }, score, .. } in &mut all {
+    for Suspect { function: Function { name, .. }, score, is_named, .. } in &mut all {
         // As `add` is in `test_add` and `TestAdd`.
         let in_a_name = name.len() > 2 && spelling.contains(&name.to_lowercase().replace('_', ""));
+        *is_named |= in_a_name || named.contains(name.as_str());
         *score += if named.contains(name.as_str()) { NAMED } else { IN_A_NAME * u32::from(in_a_name) };
     }
     let best = all.iter().map(|it| it.score).max().unwrap_or_default();
@@ -84,6 +87,7 @@ fn in_file(source: &Source<'_>) -> Vec<Suspect> {
             function: function.clone(),
             is_new: source.before != source.now && !is_among(&before, function),
             is_changed,
+            is_named: in_trace,
             text: text.clone(),
             score: CHANGED * u32::from(is_changed) + IN_TRACE * u32::from(in_trace),
         }

@@ -37,10 +37,10 @@ pub fn rewrite_begun(path: &str, code: &str) -> String {
 }
 
 pub(crate) fn rewritten(Suspect { path, name, .. }: &Suspect, tries: usize, afresh: bool, answer: &str) -> String {
-    let what = format!("`{name}` in {path} was written anew, and try {tries} passed the checks.");
+    let what = format!("`{name}` in {path} was written anew; try {tries} mended a test.");
     if afresh {
         format!("The first changes did not help and were rolled back. {what}")
     } else {
-        format!("{answer}\n\nThe checks then failed. {what}").trim_start().into()
+        format!("{answer}\n\nA test still failed, so {what}").trim_start().into()
     }
 }

@@ -27,6 +27,7 @@ impl State {
             }
             (Rewrite::Kept { answer }, rewriting) => {
                 (*rewriting, self.phase, self.answer) = (None, Phase::Verify, answer.clone());
+                self.attempt.has_rewritten = false;
             }
             _ => self.stop_rewriting(),
         }

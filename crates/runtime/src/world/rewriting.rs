@@ -55,8 +55,9 @@ fn text(bytes: &[u8]) -> String {
 impl World {
     pub(super) fn locate(&mut self, sight: Sight<'_>, evidence: &Evidence) -> Result<Vec<Input>, Error> {
         self.trials = Trials { longest_check: self.trials.longest_check, ..Trials::default() };
-        let failure = evidence.at_start.iter().fold(evidence.failure.clone(), |now, start| format!("{start}\n{now}"));
-        let words = format!("{}\n{failure}", sight.conversation.latest_request());
+        let failures = evidence.at_start.iter().chain([&evidence.failure]).map(|ran| ran.excerpt.as_str());
+        let request = evidence.anywhere.then(|| sight.conversation.latest_request());
+        let words = request.into_iter().chain(failures).collect::<Vec<_>>().join("\n");
         let changes = self.workspace()?.workspace.changes(&named(&sight.state.tree))?;
         let texts =
             changes.iter().map(|it| [&it.before, &it.after].map(|side| text(side.as_deref().unwrap_or_default())));
@@ -69,7 +70,8 @@ impl World {
                 None => sources.push(Source { path: &change.path, before, now, line: None }),
             }
         }
-        let suspects = capstan_index::suspects(&sources, &words, |it| evidence.anywhere || it.is_changed);
+        let suspects =
+            capstan_index::suspects(&sources, &words, |it| evidence.anywhere || (it.is_changed && it.is_named));
         let ours = |it: capstan_index::Suspect| Suspect {
             path: it.path,
             name: it.function.name,
@@ -90,7 +92,7 @@ impl World {
         let Some(cut) = cut.filter(|cut| sight.redactor.redact(&cut.old_text()) == cut.old_text()) else {
             return vec![Rewrite::Barren.into()];
         };
-        let (filling, mut inputs) = self.fill(sight, &cut, (suspect, &rewriting.failure), sample).await;
+        let (filling, mut inputs) = self.fill(sight, &cut, (suspect, &rewriting.failure.excerpt), sample).await;
         let Some(filling) = filling else { return [inputs, vec![Rewrite::Over.into()]].concat() };
         let (old_text, new_text) = (cut.old_text(), cut.new_text(&filling));
         let after = cut.new_file(&new_text);
