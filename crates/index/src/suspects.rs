@@ -15,7 +15,7 @@ const LONGEST_BODY: usize = 80;
 const NAMED: u32 = 8;
 const IN_TRACE: u32 = 6;
 const IN_A_NAME: u32 = 4;
-const CHANGED: u32 = 4;
+const CHANGED: u32 = 3;
 const USED: u32 = 2;
 
 /// A file to look in.

@@ -16,8 +16,11 @@ pub(crate) const STARTED_AFRESH: &str = "Your changes did not help, so they were
 pub fn rewrite(name: &str, failure: &str) -> String {
     let tells = |line: &&str| line.contains(char::is_alphanumeric) && !PLUMBING.iter().any(|it| line.starts_with(it));
     let lines: Vec<_> = failure.lines().map(str::trim).filter(tells).collect();
-    let failure = lines.join("\n");
-    let failure = tokens::tail(&failure, FAILURE_TOKENS);
+    let all = lines.join("\n");
+    let end = tokens::tail(&all, FAILURE_TOKENS);
+    // The last of several failures may be another function's.
+    let own = all.find(name).filter(|_| !end.contains(name));
+    let failure = own.map_or(end, |at| tokens::head(&all[at..], FAILURE_TOKENS));
     format!(
         "Write the function `{name}` correctly, as short code with no comments. An earlier version failed with:\n{failure}"
     )
