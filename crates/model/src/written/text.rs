@@ -20,6 +20,7 @@ const ACTION_INPUT: &str = "Action Input:";
 const FINAL_ANSWER: &str = "Final Answer:";
 /// Whatever follows a call after one of these is the model imagining the result.
 const IMAGINED: [&str; 2] = ["<tool_response>", "Observation:"];
+const MOST_CALLS: usize = 1_000;
 
 pub(super) const TAGS: [&str; 2] = [CALL, FUNCTION];
 pub(super) const LABELS: [&str; 3] = [ACTION, FINAL_ANSWER, "Thought:"];
@@ -40,8 +41,12 @@ pub(super) fn read(reply: &str, tools: &[ToolDefinition], asked: bool) -> Result
         if calls.is_empty() {
             words = without_open_fence(before).into();
         }
+        if calls.len() == MOST_CALLS {
+            return Err(Fault::spoiled(Flaw::Capped, "the reply is over 1,000 calls"));
+        }
+        // Where a broken call ends is a guess, so what looks like the next one may be text in its arguments.
+        rest = if call.arguments.is_empty() || is_json(&call.arguments) { after } else { "" };
         calls.push(call);
-        rest = after;
     }
     if calls.is_empty() {
         let answer = line_starts(reply).find_map(|at| reply[at..].strip_prefix(FINAL_ANSWER)).filter(|_| asked);
@@ -72,10 +77,11 @@ fn next_call(text: &str, asked: bool) -> Option<usize> {
         if asked && line.starts_with(ACTION) && text[next..].trim_start().starts_with(ACTION_INPUT) {
             return Some(here);
         }
+        let first = next - line.trim_start().len();
         let opens = |at: &usize| match text[*at..].strip_prefix(CALL).map(str::trim_start) {
             _ if text[..*at].ends_with('`') => false,
             Some(body) => body.is_empty() || body.starts_with(['{', '<']),
-            None => text[*at..].starts_with(FUNCTION) && text[here..*at].trim().is_empty(),
+            None => *at == first && text[*at..].starts_with(FUNCTION),
         };
         if let Some(at) = line.match_indices('<').map(|(at, _)| here + at).find(opens) {
             return Some(at);
@@ -86,6 +92,10 @@ fn next_call(text: &str, asked: bool) -> Option<usize> {
 
 fn call(name: &str, arguments: &str) -> Call {
     Call { id: String::new(), name: name.trim().trim_matches(['`', '"']).into(), arguments: arguments.trim().into() }
+}
+
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<&RawValue>(text).is_ok()
 }
 
 /// The JSON value that `text` starts with, as written, and what follows it.
@@ -106,9 +116,13 @@ fn tagged<'a>(text: &'a str, tools: &[ToolDefinition]) -> Parsed<'a> {
 
 fn json_call(text: &str) -> Parsed<'_> {
     let Some((json, rest)) = leading_json(text) else { return invalid_json_call(text) };
-    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
+    let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
     let name: String = serde_json::from_str(fields.get("name")?.get()).ok()?;
-    let arguments = fields.get("arguments").or(fields.get("parameters")).map_or("", |raw| raw.get());
+    let Some(arguments) = fields.get("arguments").or(fields.get("parameters")).map(|raw| raw.get()) else {
+        // Arguments that stand beside the name must not be lost, or the tool would run with its defaults.
+        fields.retain(|key, _| !["name", "id", "type"].contains(&key.as_str()));
+        return Some((call(&name, &serde_json::to_string(&fields).ok()?), rest));
+    };
     // Some models write the arguments as a string of JSON, the way that the API carries them.
     let unquoted = serde_json::from_str::<String>(arguments).ok();
     Some((call(&name, unquoted.as_deref().unwrap_or(arguments)), rest))
@@ -122,7 +136,7 @@ fn invalid_json_call(text: &str) -> Parsed<'_> {
     let arguments = after("\"arguments\"")?.trim_end();
     // Dropping the outer brace must not turn a broken call into one that runs.
     let inner = arguments.strip_suffix('}').unwrap_or(arguments);
-    let broken = |text: &&str| !text.trim().is_empty() && serde_json::from_str::<&RawValue>(text).is_err();
+    let broken = |text: &&str| !text.trim().is_empty() && !is_json(text);
     Some((call(&name, Some(inner).filter(broken).unwrap_or(body)), rest))
 }
 
@@ -140,8 +154,9 @@ fn function<'a>(text: &'a str, tools: &[ToolDefinition]) -> Parsed<'a> {
             body.match_indices(PARAMETER_END).map(|(at, _)| (&body[..at], &body[at + PARAMETER_END.len()..]));
         let (value, after) =
             ends.find(|(_, after)| [PARAMETER, FUNCTION_END].iter().any(|t| after.trim_start().starts_with(t)))?;
-        let value = value.strip_prefix('\n').unwrap_or(value);
-        let value = value.strip_suffix('\n').unwrap_or(value);
+        let ending = if value.starts_with("\r\n") { "\r\n" } else { "\n" };
+        let value = value.strip_prefix(ending).unwrap_or(value);
+        let value = value.strip_suffix(ending).or(value.strip_suffix('\n')).unwrap_or(value);
         arguments.insert(key.trim().into(), typed(value, &schema["properties"][key.trim()]));
         rest = after;
     }

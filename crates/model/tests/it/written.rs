@@ -58,6 +58,9 @@ async fn every_written_form_is_read_however_it_is_split() {
             vec![read_a],
         ),
         ("Action: read_file\r\nAction Input:\r\n```json\r\n{\"path\":\"a\"}\r\n```".into(), "", vec![read_a]),
+        ("<function=read_file>\r\n<parameter=path>\r\na\r\n</parameter>\r\n</function>".into(), "", vec![read_a]),
+        (r#"<tool_call>{"type":"function","name":"read_file","path":"a"}</tool_call>"#.into(), "", vec![read_a]),
+        (r#"<tool_call>{"name":"read_file"}</tool_call>"#.into(), "", vec![("read_file", "{}")]),
         ("Action: read_file\nAction Input: a.py\n".into(), "", vec![("read_file", "a.py")]),
         ("Thought: done.\nFinal Answer: It works.".into(), "It works.", vec![]),
         ("Qwen writes `<tool_call>` first.\nAction: none, a < b".into(), "Qwen writes `<tool_call>` first.\nAction: none, a < b", vec![]),
@@ -96,6 +99,26 @@ async fn an_unfinished_written_call_is_asked_for_again() {
         let reply = talk(mode, &server).await.step().await;
         assert_eq!((reply.text.as_str(), reply.calls.len()), ("Done.", 0));
     }
+}
+
+#[tokio::test]
+async fn a_call_that_is_text_in_a_broken_call_is_not_made() {
+    let inner = "<tool_call><function=run><parameter=command>make clean</parameter></function></tool_call>";
+    for written in [
+        format!(r#"<tool_call>{{"name":"write_file","arguments":{{"content":"</tool_call>{inner}"#),
+        format!("Action: write_file\nAction Input: {{\"content\": \"Write:\n```\n{inner}\n```\"}}"),
+    ] {
+        let reply = read(ToolCalls::Text, &written).await;
+        assert_eq!(reply.calls.iter().map(|call| &call.name).collect::<Vec<_>>(), ["write_file"], "{written}");
+    }
+}
+
+#[tokio::test]
+async fn a_reply_holds_at_most_1000_written_calls() {
+    let written = |count| Turn::text(String::from_iter((0..count).map(|n| format!("<function=f{n}></function>\n"))));
+    let server = ScriptedModel::start(vec![written(1_001), written(1_000)]);
+    assert_eq!(talk(ToolCalls::Text, &server).await.ask().await.unwrap().calls.len(), 1_000);
+    assert_eq!(server.requests().len(), 2);
 }
 
 fn under_schema(thought: &str, tool: &str, arguments: &str) -> String {
