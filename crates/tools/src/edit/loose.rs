@@ -37,22 +37,24 @@ pub fn find(text: &str, old: &str) -> Vec<Range<usize>> {
         }
     };
     let (mut first, mut last) = (cursor(), cursor());
-    let spans = super::occurrences(&squeeze(text), &needle).into_iter().filter_map(|start| {
+    let squeezed = squeeze(text);
+    let spans = super::occurrences(&squeezed, &needle).filter_map(|start| {
         let ((start, _), (end, letter)) = (first(start)?, last(start + needle.len() - 1)?);
         Some(start..end + letter.len_utf8())
     });
-    spans.filter(|span| has_the_edges_of(text, span, old)).collect()
+    let margins = [&old[..old.len() - old.trim_start().len()], &old[old.trim_end().len()..]];
+    let breaks = margins.map(|margin| margin.contains('\n'));
+    spans.filter(|span| has_edges(text, span, breaks)).collect()
 }
 
-/// Whether the span splits no word, and starts and ends a line wherever `old` does.
-fn has_the_edges_of(text: &str, span: &Range<usize>, old: &str) -> bool {
+/// Whether the span splits no word, and starts and ends a line if it should.
+fn has_edges(text: &str, span: &Range<usize>, [starts_line, ends_line]: [bool; 2]) -> bool {
     let (before, inner, after) = (&text[..span.start], &text[span.clone()], &text[span.end..]);
     let joined = |left: &str, right: &str| left.ends_with(is_word) && right.starts_with(is_word);
-    let (lead, trail) = (&old[..old.len() - old.trim_start().len()], &old[old.trim_end().len()..]);
     let in_line = |letter: char| letter != '\n' && letter.is_whitespace();
     let is_edge = |next: Option<char>| next.is_none_or(|letter| letter == '\n');
     !joined(before, inner)
         && !joined(inner, after)
-        && (!lead.contains('\n') || is_edge(before.trim_end_matches(in_line).chars().next_back()))
-        && (!trail.contains('\n') || is_edge(after.trim_start_matches(in_line).chars().next()))
+        && (!starts_line || is_edge(before.trim_end_matches(in_line).chars().next_back()))
+        && (!ends_line || is_edge(after.trim_start_matches(in_line).chars().next()))
 }

@@ -20,6 +20,7 @@ pub use bytes::rewrite;
 use endings::Unified;
 
 use crate::failure::Failure;
+use crate::files::LARGEST_FILE;
 
 const DIFF_TIME: Duration = Duration::from_millis(500);
 const LINES_NAMED: usize = 10;
@@ -67,6 +68,11 @@ pub fn replace(path: &str, bytes: &[u8], file: &Decoded, old: &str, new: &str, a
     if splices.is_empty() {
         return Err(Failure::new(format!("{path} already has new_text there"), "nothing needs changing; go on"));
     }
+    let growth = starts.len().saturating_mul(new.len().saturating_sub(old.len()));
+    if bytes.len().saturating_add(growth) as u64 > LARGEST_FILE {
+        let cause = format!("the edit would take {path} over {} MiB", LARGEST_FILE >> 20);
+        return Err(Failure::new(cause, "use an old_text that is in fewer places, or a shorter new_text"));
+    }
     let placed = starts.iter().flat_map(|&start| splices.iter().map(move |splice| (start, splice)));
     let real = placed.map(|(start, it)| unified.restore(start + it.range.start..start + it.range.end, &it.text));
     let bytes = bytes::splice(path, bytes, file, real)?;
@@ -75,20 +81,27 @@ pub fn replace(path: &str, bytes: &[u8], file: &Decoded, old: &str, new: &str, a
 
 /// Where `old` starts. Of several places, one that alone has the very line endings `given` wins.
 fn exact(file: &Unified, old: &str, given: &str) -> Vec<usize> {
-    let starts = occurrences(&file.text, old);
+    let starts: Vec<usize> = occurrences(&file.text, old).collect();
     let same = |&start: &usize| file.original(start..start + old.len()) == given;
-    let same: Vec<usize> = starts.iter().copied().filter(same).collect();
+    let same: Vec<usize> = starts.iter().copied().filter(same).take(2).collect();
     if same.len() == 1 { same } else { starts }
 }
 
-/// Where `needle` starts. A lone match that overlaps another is not unique, so both are given.
-fn occurrences(text: &str, needle: &str) -> Vec<usize> {
-    let mut starts: Vec<usize> = memmem::find_iter(text.as_bytes(), needle).collect();
-    if let [only] = starts[..] {
-        let rest = &text.as_bytes()[only + 1..text.len().min(only + 2 * needle.len())];
-        starts.extend(memmem::find(rest, needle.as_bytes()).map(|at| only + 1 + at));
-    }
-    starts
+/// Where `needle` starts, also inside another match: one that overlaps another is not unique.
+fn occurrences(text: &str, needle: &str) -> impl Iterator<Item = usize> {
+    let (text, needle, finder) = (text.as_bytes(), needle.as_bytes(), memmem::Finder::new(needle));
+    // Matches that overlap by half show the needle's period. In a run of them, comparing only the next period keeps
+    // the cost linear.
+    let mut period: Option<usize> = None;
+    std::iter::successors(finder.find(text), move |&at| {
+        if let Some(step) = period.filter(|step| text[at + needle.len()..].starts_with(&needle[needle.len() - step..]))
+        {
+            return Some(at + step);
+        }
+        let step = 1 + finder.find(&text[at + 1..])?;
+        period = period.or((2 * step <= needle.len()).then_some(step));
+        Some(at + step)
+    })
 }
 
 /// The one span that differs from `old` only in whitespace, and `new` laid out as the file is.

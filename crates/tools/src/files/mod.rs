@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use capstan_text::DenyList;
 use futures::future::BoxFuture;
 
-pub use self::paths::{Access, denied, outside};
+pub use self::paths::{Access, LARGEST_FILE, denied, outside};
 pub use self::read::count_lines;
 use crate::built_in::{Call, Outcome, Tools, blocking};
 use crate::git::{self, Repository};

@@ -15,7 +15,7 @@ use rustix::fs::OFlags;
 use super::Files;
 use crate::failure::Failure;
 
-const LARGEST_FILE: u64 = 256 << 20;
+pub const LARGEST_FILE: u64 = 256 << 20;
 const LONGEST_PATH: usize = 4096;
 const MOST_LINKS: usize = 40;
 const SUGGESTION_TIME: Duration = Duration::from_millis(200);

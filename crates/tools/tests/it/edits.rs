@@ -58,6 +58,7 @@ async fn a_match_that_differs_in_whitespace_keeps_the_files_layout() {
         ["a\n\tb = 1\nc\n", "    b = 1\n", "", "a\nc\n"],
         ["x = f(a,b) # 价\n", "f(a, b)", "f(a, c)", "x = f(a, c) # 价\n"],
         ["  f(a,\n    b)\n", "f(a, b)", "g(a, b)", "  g(a, b)\n"],
+        ["max=0\nx=0\nx=0\n", "x = 0\nx = 0", "y", "max=0\ny\n"],
         ["a\nx=1", "x = 1\n", "x = 2\n", "a\nx = 2"],
         ["if a:\n    x=1\n", "  x = 1", "y = 1", "if a:\ny = 1\n"],
         ["\u{3000}x=1\n", "x = 1", "y = 1", "\u{3000}y = 1\n"],
@@ -73,6 +74,8 @@ async fn a_doubtful_edit_is_refused_and_changes_nothing() {
         ("a\nb\na\n", "a", "c", "lines 1, 3"),
         ("aaa", "aa", "b", "more than once"),
         ("x=1\nx =1\n", "x = 1", "y", "whitespace from lines 1, 2"),
+        ("max=0\nx=0\nx=0\nx=0\n", "x = 0\nx = 0", "y", "whitespace from lines 2, 3"),
+        ("a\r\na\r\na\r\na\n", "a\r\na\r\n", "b", "lines 1, 2, 3"),
         ("max=10\n", "x = 1", "y", "not in f"),
         ("x=1+2\n", "x = 1\n", "y\n", "not in f"),
         ("foobar\n", "foo bar", "y", "not in f"),
@@ -98,6 +101,15 @@ async fn all_replaces_every_match() {
     let edit = json!({"path": "f", "old_text": "a", "new_text": "a\na", "all": true});
     assert_eq!(bench.call("edit_file", edit).await.ok(), "Edited f at lines 1, 3");
     assert_eq!(bench.text("f"), "a\r\na\r\nb\na\na\n");
+}
+
+#[tokio::test]
+async fn an_edit_that_would_pass_the_largest_size_is_refused() {
+    let bench = Bench::files().await;
+    bench.put("f", "a".repeat(100_000));
+    let edit = json!({"path": "f", "old_text": "a", "new_text": "b".repeat(100_000), "all": true});
+    bench.call("edit_file", edit).await.refused("over 256 MiB");
+    assert_eq!(bench.get("f").len(), 100_000);
 }
 
 #[tokio::test]
