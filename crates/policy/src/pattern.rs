@@ -146,7 +146,8 @@ fn word_matches(pattern: &Word, text: &str) -> bool {
     if pattern.stars.is_empty() {
         return pattern.text == text;
     }
-    let bytes = pattern.text.bytes().enumerate().map(|(at, byte)| (!pattern.stars.contains(&at)).then_some(byte));
+    let bytes =
+        pattern.text.bytes().enumerate().map(|(at, byte)| pattern.stars.binary_search(&at).is_err().then_some(byte));
     wildcard(&bytes.collect::<Vec<_>>(), text.as_bytes(), Option::is_none, |expected, byte| *expected == Some(*byte))
 }
 

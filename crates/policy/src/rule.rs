@@ -1,6 +1,7 @@
 //! A permission rule: `TOOL` or `TOOL(PATTERN)`.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -12,6 +13,8 @@ use crate::shell::excerpt;
 pub const COMMAND_TOOL: &str = "run_command";
 const PATH_TOOLS: [&str; 5] = ["read_file", "list_files", "edit_file", "write_file", "delete_file"];
 const MAX_PATH_PATTERN: usize = 8 * 1024;
+/// globset accepts more nesting than its regular expressions do, and then panics on first use.
+const MAX_BRACES: usize = 64;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -86,6 +89,8 @@ impl FromStr for Rule {
             Err(error("has a pattern, which only run_command and the file tools take", FORM))
         } else if pattern.len() > MAX_PATH_PATTERN {
             Err(error("is longer than 8 KiB", "use a shorter pattern"))
+        } else if pattern.matches('{').count() > MAX_BRACES {
+            Err(error("has more than 64 `{`", "write several rules"))
         } else {
             // An anchored path is taken as it stands: a file's name may end with a space.
             let pattern = PathPattern::new(if pattern.starts_with('/') { pattern } else { pattern.trim() });
@@ -123,6 +128,12 @@ impl PartialEq for Rule {
 }
 
 impl Eq for Rule {}
+
+impl Hash for Rule {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.text.hash(state);
+    }
+}
 
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

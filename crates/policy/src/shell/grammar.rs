@@ -4,6 +4,10 @@ use tree_sitter::{Parser, Tree};
 
 /// The grammar's time grows with the square of their number.
 const MAX_HEREDOCS_IN_A_LINE: usize = 64;
+/// After some syntax errors the grammar scans all the remaining text for each word, and in a here-document the whole
+/// line for each expansion. So it gets the text in pieces, and only this many times over.
+const MAX_PASSES: usize = 64;
+const PIECE: usize = 256;
 
 pub fn parse(source: &str) -> Option<Tree> {
     if source.lines().any(|line| line.matches("<<").count() > MAX_HEREDOCS_IN_A_LINE) {
@@ -14,7 +18,13 @@ pub fn parse(source: &str) -> Option<Tree> {
     let ascii: Vec<u8> = source.bytes().map(|byte| if byte.is_ascii() { byte } else { b'%' }).collect();
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    parser.parse(ascii, None)
+    let mut pieces_left = MAX_PASSES * (ascii.len() / PIECE + 16);
+    let mut piece = |at: usize, _| {
+        pieces_left = pieces_left.saturating_sub(1);
+        ascii.get(at..ascii.len().min(at + PIECE)).filter(|_| pieces_left > 0).unwrap_or_default()
+    };
+    let tree = parser.parse_with_options(&mut piece, None, None);
+    tree.filter(|_| pieces_left > 0)
 }
 
 /// The grammar also skips `\r`, `\ ` and a line continuation inside a word, which bash does not.

@@ -4,6 +4,7 @@
 //! word and every here-document is checked again, and a disagreement is a doubt.
 
 use std::collections::HashMap;
+use std::slice::SliceIndex;
 
 use tree_sitter::Node;
 
@@ -22,7 +23,7 @@ const EXPANSIONS: [&str; 6] = [
 pub fn read(script: &mut Script, source: &str, depth: usize) {
     let Some(tree) = parse(source) else { return script.doubt(source) };
     let root = tree.root_node();
-    let outside = [&source[..root.start_byte()], &source[root.end_byte()..]];
+    let outside = [slice(source, ..root.start_byte()), slice(source, root.end_byte()..)];
     if root.has_error() || source.contains('\0') || !outside.into_iter().all(is_blank) {
         script.doubt(source);
     }
@@ -64,7 +65,9 @@ impl<'a> Walk<'a> {
             "variable_assignment" => self.assignment(node),
             "redirected_statement" => self.redirected(node),
             "test_command" => self.test(node),
-            "comment" => self.source[..node.start_byte()].chars().next_back().is_none_or(|c| " \t\n;".contains(c)),
+            "comment" => {
+                slice(self.source, ..node.start_byte()).chars().next_back().is_none_or(|c| " \t\n;".contains(c))
+            }
             "simple_expansion" | "expansion" | "arithmetic_expansion" | "ansi_c_string" if is_inert(text) => true,
             _ => {
                 // Deny rules still see the commands inside.
@@ -91,7 +94,7 @@ impl<'a> Walk<'a> {
     fn gaps(&self, node: Node<'_>) -> Vec<&'a str> {
         let inner = children(node).into_iter().flat_map(|child| [child.start_byte(), child.end_byte()]);
         let edges: Vec<_> = [node.start_byte()].into_iter().chain(inner).chain([node.end_byte()]).collect();
-        edges.chunks(2).map(|gap| self.source.get(gap[0]..gap[1]).unwrap_or("?")).collect()
+        edges.chunks(2).map(|gap| slice(self.source, gap[0]..gap[1])).collect()
     }
 
     fn is_one_line(&self, node: Node<'_>) -> bool {
@@ -109,7 +112,7 @@ impl<'a> Walk<'a> {
                 stack.extend(children(inner).into_iter().rev());
             }
         }
-        let (text, after) = (self.text(node), &self.source[node.end_byte()..]);
+        let (text, after) = (self.text(node), slice(self.source, node.end_byte()..));
         let goes_on = after.starts_with(|c| !" \t\n;&|<>)`".contains(c)) || after.starts_with("<(");
         // `{name}>file` sets a variable.
         let opens_file = text.starts_with('{') && after.starts_with(['<', '>']);
@@ -243,7 +246,7 @@ impl<'a> Walk<'a> {
     /// Whether the first line that is just the delimiter is the one where the grammar ends the text.
     fn ends_as_in_bash(&self, node: Node<'_>, start: &str, opening_end: usize, end: Node<'_>) -> bool {
         let Some((delimiter, "")) = Word::read(start, &[]) else { return false };
-        let Some(lines) = self.source[opening_end..].trim_start_matches([' ', '\t']).strip_prefix('\n') else {
+        let Some(lines) = slice(self.source, opening_end..).trim_start_matches([' ', '\t']).strip_prefix('\n') else {
             return false;
         };
         let indented = children(node).iter().any(|child| child.kind() == "<<-");
@@ -278,6 +281,12 @@ impl<'a> Walk<'a> {
         }
         understood
     }
+}
+
+/// The grammar sees a stand-in for each byte of a wide character, and so may end a node inside one. Such text reads as
+/// a character that no check accepts.
+fn slice(source: &str, range: impl SliceIndex<str, Output = str>) -> &str {
+    source.get(range).unwrap_or("?")
 }
 
 fn children(node: Node<'_>) -> Vec<Node<'_>> {

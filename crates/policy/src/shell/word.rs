@@ -34,8 +34,7 @@ impl Word {
     /// open quote or another expansion.
     pub fn read<'a>(source: &'a str, holes: &[Range<usize>]) -> Option<(Self, &'a str)> {
         let (mut word, mut quote, mut at) = (Self::default(), None, 0);
-        let last_list = source.rfind(',').max(source.rfind(".."));
-        let mut holes = holes.iter().peekable();
+        let (mut holes, mut brace) = (holes.iter().peekable(), None);
         while let Some(letter) = source[at..].chars().next() {
             if let Some(hole) = holes.next_if(|hole| hole.start == at) {
                 word.expand(source.get(hole.clone()).filter(|_| quote != Some('\''))?, quote.is_some());
@@ -55,13 +54,25 @@ impl Word {
                 (_, '$') if source[at..].starts_with("\\\n") => return None,
                 (_, '`') | (None, ';' | '&' | '|' | '<' | '>' | '(' | ')' | '\n') => return None,
                 (None, '\'' | '"') => quote = Some(letter),
-                (None, ' ' | '\t') => return Some((word, &source[at - 1..])),
+                (None, ' ' | '\t') => return Some((word.listing(brace, &source[..at]), &source[at - 1..])),
                 (None, '*' | '?' | '[') => word.glob(letter),
-                (None, '{') if last_list >= Some(at) => word.glob(letter),
+                (None, '{') if brace.is_none() => {
+                    brace = Some((at, word.text.len()));
+                    word.text.push(letter);
+                }
                 _ => word.text.push(letter),
             }
         }
-        quote.is_none().then_some((word, ""))
+        quote.is_none().then(|| (word.listing(brace, source), ""))
+    }
+
+    /// A list may start at the first unquoted `{`. `brace` is where that is in `source`, and in the text.
+    fn listing(mut self, brace: Option<(usize, usize)>, source: &str) -> Self {
+        if let Some((_, known)) = brace.filter(|&(at, _)| source[at..].contains(',') || source[at..].contains("..")) {
+            self.widen(Shape::Glob);
+            self.known = self.known.min(known);
+        }
+        self
     }
 
     fn expand(&mut self, source: &str, quoted: bool) {

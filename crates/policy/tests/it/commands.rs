@@ -269,3 +269,24 @@ fn long_commands_are_judged_and_those_past_the_limits_are_not_run() {
     expect(&policy, "ask", &[&nested(5000), &format!("{}ls", "env ".repeat(5000)), &"cat <<E ".repeat(9000)]);
     expect(&policy, "deny", &[&"ls;".repeat(50_000)]);
 }
+
+#[test]
+fn a_wide_character_where_an_operator_could_stand_asks() {
+    let commands = ["[ a 中 b ]", "[[ a é b ]]", "[ 1 ≠ 2 ] && ls", "echo $((1 × 2))", "echo ${a中}"];
+    expect(&policy(&[], &[], &[]), "ask", &commands);
+}
+
+#[test]
+fn long_broken_text_is_given_up_on_but_long_sound_text_is_read() {
+    let policy = auto(policy(&[], &[], &["run_command(rm *)"]));
+    // Only a finished parse could see the `rm`.
+    expect(&policy, "ask", &[&format!("rm x\n{}", "a(b)c".repeat(25_000))]);
+    let text = "word $a ".repeat(12_000);
+    let sound = [
+        format!("cat <<E\n{}E", format!("{}\n", &text[..400]).repeat(240)),
+        format!("cat <<'E'\n{text}\nE"),
+        format!("echo \"{text}\""),
+        format!("echo {text}"),
+    ];
+    expect(&policy, "allow", &sound.each_ref().map(String::as_str));
+}

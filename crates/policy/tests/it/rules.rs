@@ -133,3 +133,11 @@ fn a_policy_survives_the_journal() {
     assert!(json.contains(r#""ask":["GitHub__*"]"#), "{json}");
     assert_eq!(serde_json::from_str::<Policy>(&json).unwrap(), policy);
 }
+
+#[test]
+fn braces_nest_up_to_their_limit_and_are_refused_past_it() {
+    let nested = |depth| format!("read_file({}{})", "{a,b".repeat(depth), "}".repeat(depth));
+    let policy = crate::policy(&[], &[], &[&nested(64)]);
+    assert_eq!(crate::kind(&policy.judge("read_file", &capstan_policy::Act::Read { path: Some("bba") })), "deny");
+    assert!(nested(95).parse::<capstan_policy::Rule>().unwrap_err().to_string().contains("more than 64"));
+}
