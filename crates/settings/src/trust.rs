@@ -1,5 +1,6 @@
 //! Which of a repository's settings apply at once, and which wait until the user trusts them.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use toml::{Table, Value};
@@ -8,6 +9,9 @@ use crate::layer::{Layer, Permissions};
 use crate::state::State;
 use crate::values::undenies;
 use crate::{DEFAULT_BUDGET, Error, FILE_NAME, Folders, Settings};
+
+/// A table's name is repeated for each of its values, so the rest of a longer key gives way to a digest.
+const LONGEST_KEY: usize = 300;
 
 /// The dotted keys and the values that need trust, sorted by key.
 pub struct Waiting(Vec<(String, Value)>);
@@ -42,27 +46,53 @@ pub fn split(layer: &Layer, users_budget: Option<u64>) -> (Layer, Waiting) {
         docs: rest.docs.take_inner(),
         ..Layer::default()
     };
-    let mut values = Vec::new();
-    match Table::try_from(rest) {
-        Ok(table) => flatten("", table, &mut values),
-        // What was read from TOML can be written as TOML; were it not so, the file must not count as harmless.
-        Err(error) => values.push((FILE_NAME.into(), error.to_string().into())),
-    }
+    let mut values = match Table::try_from(&rest) {
+        Ok(table) => stated(table),
+        // TOML has no null, and no number past 2^63. Trust must still show the values, and be bound to them.
+        Err(_) => vec![(FILE_NAME.into(), serde_json::to_string(&rest).unwrap_or_default().into())],
+    };
     values.sort_by(|a, b| a.0.cmp(&b.0));
     (free, Waiting(values))
 }
 
-fn flatten(prefix: &str, table: Table, values: &mut Vec<(String, Value)>) {
+/// An empty table or list is a default if the layer would have it unwritten. Any other says something: an empty
+/// `[builtin.shell]` takes the place of the user's.
+fn stated(table: Table) -> Vec<(String, Value)> {
+    let unwritten = without_empties(table.clone()).try_into::<Layer>().ok().and_then(|it| Table::try_from(it).ok());
+    let defaults: HashSet<_> = flatten("", unwritten.unwrap_or_default()).into_iter().map(|(key, _)| key).collect();
+    let mut values = flatten("", table);
+    values.retain(|(key, value)| !is_empty(key, value) || !defaults.contains(key));
+    values
+}
+
+fn is_empty(key: &str, value: &Value) -> bool {
+    // Here an empty list means that no tool is offered.
+    let is_list = value.as_array().is_some_and(Vec::is_empty) && key.rsplit('.').next() != Some("enabled_tools");
+    is_list || value.as_table().is_some_and(Table::is_empty)
+}
+
+fn without_empties(table: Table) -> Table {
+    let entries = table.into_iter().map(|(key, value)| match value {
+        Value::Table(inner) => (key, Value::Table(without_empties(inner))),
+        value => (key, value),
+    });
+    entries.filter(|(key, value)| !is_empty(key, value)).collect()
+}
+
+fn flatten(prefix: &str, table: Table) -> Vec<(String, Value)> {
+    let mut values = Vec::new();
     for (key, value) in table {
         let bare = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-        let key = if bare { format!("{prefix}{key}") } else { format!("{prefix}{key:?}") };
+        let mut key = if bare { format!("{prefix}{key}") } else { format!("{prefix}{key:?}") };
+        if key.len() > LONGEST_KEY {
+            key = format!("{}…{}", &key[..key.floor_char_boundary(LONGEST_KEY)], capstan_text::digest(key.as_bytes()));
+        }
         match value {
-            Value::Table(inner) => flatten(&format!("{key}."), inner, values),
-            // Here an empty list says something: that no tool is offered.
-            Value::Array(items) if items.is_empty() && !key.ends_with(".enabled_tools") => {}
+            Value::Table(inner) if !inner.is_empty() => values.extend(flatten(&format!("{key}."), inner)),
             value => values.push((key, value)),
         }
     }
+    values
 }
 
 /// One line, with line breaks and invisible characters spelt out: the user decides by what this shows.

@@ -45,6 +45,55 @@ fn trust_is_bound_to_the_path_and_the_values() {
 }
 
 #[test]
+fn an_empty_table_that_would_replace_the_users_waits_for_trust() {
+    let user = "builtin.shell.url = 'http://a'\n\
+        mcp_servers.db = { command = 'db', editor = 'jetbrains', tools.drop.tier = 'off' }";
+    let users = Machine::new(user, "").load();
+    for empty in ["[builtin.shell]", "[mcp_servers.db.tools.drop]", "[mcp_servers.db.editor]"] {
+        for trusted in ["", "retention_days = 5"] {
+            let machine = Machine::trusted(user, trusted);
+            machine.write("项 目/capstan.toml", format!("{trusted}\n{empty}"));
+            let settings = machine.load();
+            assert!(!settings.untrusted.is_empty(), "{empty}");
+            assert_eq!((&settings.builtin, &settings.mcp_servers), (&users.builtin, &users.mcp_servers), "{empty}");
+        }
+    }
+}
+
+#[test]
+fn defaults_are_no_part_of_what_is_trusted() {
+    let written = "model = 'a/b'\nsandbox.ports = []\nmcp_servers.a.enabled_tools = []\nbuiltin.git.process = true\n\
+        hooks = [{ when = 'task_end', command = 'c' }]\ntools.d = { description = 'e', url = 'f' }\n\
+        prices.g = { input = 1, output = 1 }\nservices.github.repository = 'h/i'\n[docs]\n[broker]";
+    let keys = "builtin.git.process hooks mcp_servers.a.enabled_tools model.name prices.g.cached prices.g.input \
+        prices.g.output services.github.kind services.github.repository tools.d.description tools.d.url";
+    assert_eq!(Machine::new("", written).load().untrusted.join(" "), keys);
+}
+
+#[test]
+fn trust_is_bound_to_values_that_toml_cannot_hold() {
+    for odd in
+        [r#""timeout": 18446744073709551615"#, r#""editor": {"open_file": {"tool": "t", "arguments": {"a": null}}}"#]
+    {
+        let machine = Machine::new("", "");
+        let write = |command| machine.write("项 目/.mcp.json", format!(r#""a": {{"command": "{command}", {odd}}}"#));
+        write("first");
+        assert!(trust(&machine.folders, &machine.repository).unwrap().concat().contains("first"), "{odd}");
+        assert_eq!(machine.load().mcp_servers.len(), 1, "{odd}");
+        write("second");
+        assert!(machine.load().mcp_servers.is_empty(), "{odd}");
+    }
+}
+
+#[test]
+fn a_long_name_is_not_repeated_for_each_of_its_values() {
+    let values = String::from_iter((0..1_000).map(|n| format!("v{n} = 'a'\n")));
+    let untrusted = Machine::new("", &format!("[mcp_servers.{}.env]\n{values}", "a".repeat(100_000))).load().untrusted;
+    assert!(untrusted.concat().len() < 400_000);
+    assert_eq!(untrusted.into_iter().collect::<std::collections::BTreeSet<_>>().len(), 1_000);
+}
+
+#[test]
 fn answers_remembered_at_the_same_time_are_all_kept_for_that_repository() {
     let machine = Machine::new("", "");
     std::thread::scope(|scope| {
