@@ -235,6 +235,7 @@ fn wrong_requests_and_forbidden_ones_reach_no_model() {
     project.write("longer.patch", format!("{patch}+uncounted\n"));
     project.write("mixed.patch", format!("{patch}{plain}"));
     project.write("parted.patch", format!("{plain}\nA remark.\n@@ -9 +9 @@\n-c\n+d\n"));
+    project.write("wide.patch", format!("diff --git{}\n", " a/f b/f".repeat(100_000)));
     for (arguments, cause) in [
         (&["nowhere"][..], "no file, commit or task"),
         (&["prose.patch"], "cannot read prose.patch as a patch"),
@@ -242,6 +243,7 @@ fn wrong_requests_and_forbidden_ones_reach_no_model() {
         (&["longer.patch"], "line 9 belongs to no hunk"),
         (&["mixed.patch"], "line 11 belongs to no hunk"),
         (&["parted.patch"], "cannot read parted.patch as a patch"),
+        (&["wide.patch"], "line is over 33 KiB"),
         (&["--diff", "absent.patch"], "cannot read absent.patch"),
         (&["main"], "has no commit that main lacks"),
         (&["absent..main"], "absent names no commit"),

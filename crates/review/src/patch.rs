@@ -4,6 +4,9 @@ use std::borrow::Cow;
 
 use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchSet};
 
+/// Room for two paths of 4,096 bytes with every byte escaped. The parser's time grows with the square of this line.
+const LONGEST_HEADER: usize = 33 << 10;
+
 /// `+`, `-` or a space, and the line with its ending.
 pub type Line = (char, String);
 
@@ -39,11 +42,20 @@ pub struct Hunk {
 
 /// The files of a patch in git's format or the plain unified one, up to the first error.
 pub fn read(bytes: &[u8]) -> impl Iterator<Item = Result<File, String>> {
-    let is_git = bytes.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"diff --git "));
-    let options = if is_git { ParseOptions::gitdiff() } else { ParseOptions::unidiff() };
-    PatchSet::parse_bytes(bytes, options).scan(false, |failed, parsed| {
-        let stop = std::mem::replace(failed, parsed.is_err());
-        (!stop).then(|| parsed.map(|parsed| file(&parsed)).map_err(|error| error.to_string()))
+    let headers = bytes.split(|byte| *byte == b'\n').filter(|line| line.starts_with(b"diff --git "));
+    let longest = headers.map(<[u8]>::len).max();
+    let mut refusal = (longest > Some(LONGEST_HEADER)).then(|| Err("a `diff --git` line is over 33 KiB".to_owned()));
+    let options = if longest.is_some() { ParseOptions::gitdiff() } else { ParseOptions::unidiff() };
+    let mut parsed = PatchSet::parse_bytes(bytes, options);
+    let mut next = move || Some(parsed.next()?.map(|parsed| file(&parsed)).map_err(|error| error.to_string()));
+    let mut failed = false;
+    std::iter::from_fn(move || {
+        if failed {
+            return None;
+        }
+        let file = refusal.take().or_else(&mut next)?;
+        failed = file.is_err();
+        Some(file)
     })
 }
 
