@@ -16,7 +16,7 @@ pub fn output(input: &Input<'_>) {
     assert!(exit == 0 || report.status != Status::Passed, "{report:?}");
     assert_eq!(report.failures.is_empty(), report.status != Status::Failed, "{report:?}");
     assert!(report.status == Status::CannotStart || tokens::estimate(&report.excerpt) <= MAX_TOKENS, "{report:?}");
-    if input.choice % 3 == 0 {
+    if input.choice.is_multiple_of(3) {
         assert_eq!(read_result(&check, Some(exit), &output.replace('\n', "\r\n"), MAX_TOKENS), report);
     }
 }

@@ -58,7 +58,7 @@ pub fn front_matter(input: &Input<'_>) {
     let [text] = input.texts().map(|text| text.replace(['\r', '\u{feff}'], ""));
     let (root, config) = (FOLDER.join("repository"), FOLDER.join("config"));
     let read = |text: &str| {
-        if input.choice % 2 == 0 {
+        if input.choice.is_multiple_of(2) {
             put("config/skills/a/SKILL.md", text);
             let skills = Skills::find(&root, None, &config, &DENY);
             format!("{:?}", (skills.listing(500), skills.read("a", None).ok(), skills.problems()))
