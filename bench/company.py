@@ -7,21 +7,31 @@ Everything is made here and served on loopback. Memory is the server's peak, fro
 """
 
 import argparse
-import json
 import os
 import random
-import subprocess
 import sys
 import tempfile
 import threading
 import time
 import urllib.request
+from collections.abc import Iterator
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any
 
+import rpc
+
 TOKEN = "q7w9e2r4t6y8u1i3o5p0asdfgh"
 FAILURE = "panicked at src/sum.rs:7"
+
+
+@dataclass
+class Measured:
+    title: str
+    seconds: float
+    peak_mib: float
+    floor: float  # The seconds that Python takes only to read the same bytes.
 
 
 class Logs(BaseHTTPRequestHandler):
@@ -39,72 +49,63 @@ class Logs(BaseHTTPRequestHandler):
         pass
 
 
-class Server:
+class Server(rpc.Mcp):
     def __init__(self, program: Path, name: str, folder: Path, settings: str) -> None:
         (folder / "home").mkdir(exist_ok=True)
         (folder / "home/capstan.toml").write_text(settings)
         variables = {"PATH": os.defpath, "HOME": str(folder / "home"), "CAPSTAN_HOME": str(folder / "home"), "T": TOKEN}
-        command = [str(program), "mcp", "serve", name, "--root", str(folder)]
-        self.child = subprocess.Popen(command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        client = {"name": "bench", "version": "1"}
-        self.ask("initialize", {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client})
+        super().__init__([program, "mcp", "serve", name], folder, variables)
 
-    def ask(self, method: str, params: dict[str, Any]) -> str:
-        assert self.child.stdin and self.child.stdout
-        message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        print(json.dumps(message), file=self.child.stdin, flush=True)
-        return self.child.stdout.readline()
-
-    def measure(self, title: str, tool: str, arguments: dict[str, Any], expected: str) -> None:
-        began = time.perf_counter()
-        answer = self.ask("tools/call", {"name": tool, "arguments": arguments})
-        took = time.perf_counter() - began
+    def measure(self, title: str, tool: str, arguments: dict[str, Any], expected: str, floor: float) -> Measured:
+        seconds, answer = self.tool(tool, **arguments)
         if expected not in answer or TOKEN in answer:
             sys.exit(f"{title}: a wrong answer: {answer[:500]}")
         peak = int(Path(f"/proc/{self.child.pid}/status").read_text().split("VmHWM:")[1].split()[0])
-        print(f"| {title} | {took * 1000:,.0f} ms | {peak / 1024:.0f} MiB |")
+        return Measured(title, seconds, peak / 1024, floor)
 
 
-def logs(program: Path, folder: Path) -> None:
-    service = HTTPServer(("127.0.0.1", 0), Logs)
-    threading.Thread(target=service.serve_forever, daemon=True).start()
-    url = f"http://127.0.0.1:{service.server_port}"
-    for repository, shape in [("many/lines", "short lines"), ("one/line", "one line")]:
-        for size in [50, 500]:
+def logs(program: Path, folder: Path, megabytes: int) -> Iterator[Measured]:
+    with HTTPServer(("127.0.0.1", 0), Logs) as service:
+        threading.Thread(target=service.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{service.server_port}"
+        began = time.perf_counter()
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/{megabytes}/logs") as log:
+            while log.read(1 << 20):
+                pass
+        floor = time.perf_counter() - began
+        for repository, shape in [("many/lines", "short lines"), ("one/line", "one line")]:
             settings = f"[services.gitea]\nurl = '{url}'\ntoken_env = 'T'\nrepository = '{repository}'"
-            server = Server(program, "pipeline", folder, settings)
-            server.measure(f"{size} MB of log in {shape}", "fetch_build_log", {"job": size}, FAILURE)
-            server.child.communicate()
-    began = time.perf_counter()
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/500/logs") as log:
-        while log.read(1 << 20):
-            pass
-    print(f"| 500 MB only downloaded, by Python | {(time.perf_counter() - began) * 1000:,.0f} ms | |")
+            with Server(program, "pipeline", folder, settings) as server:
+                yield server.measure(f"A build log in {shape}", "fetch_build_log", {"job": megabytes}, FAILURE, floor)
+        service.shutdown()
 
 
-def documents(program: Path, folder: Path) -> None:
+def documents(program: Path, folder: Path, count: int) -> Iterator[Measured]:
     draw = random.Random(1)
     words = ["".join(draw.choices("abcdefghiklmnoprstu", k=7)) for _ in range(20_000)]
-    for count in [500, 5_000]:
-        (folder / str(count)).mkdir()
-        for number in range(count):
-            sections = (f"## Part {part}\n\n{' '.join(draw.choices(words, k=100))}\n\n" for part in range(10))
-            (folder / f"{count}/{number}.md").write_text("".join(sections) + f"Marker{number}x")
-        server = Server(program, "docs", folder, f"[docs]\nfolders = ['../{count}']")
+    (folder / str(count)).mkdir()
+    for number in range(count):
+        sections = (f"## Part {part}\n\n{' '.join(draw.choices(words, k=100))}\n\n" for part in range(10))
+        (folder / f"{count}/{number}.md").write_text("".join(sections) + f"Marker{number}x")
+    began = time.perf_counter()
+    for file in (folder / str(count)).iterdir():
+        file.read_bytes()
+    floor = time.perf_counter() - began
+    with Server(program, "docs", folder, f"[docs]\nfolders = ['../{count}']") as server:
         for turn in ["first", "next"]:
-            query = {"query": f"marker7x {words[0]}"}
-            server.measure(f"The {turn} search of {count:,} files of 8 kB", "search_docs", query, "/7.md")
-        server.child.communicate()
+            yield server.measure(f"The {turn} search of documents", "search_docs", {"query": f"marker7x {words[0]}"}, "/7.md", floor)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--capstan", type=Path, default=Path(__file__).parents[1] / "target/release/capstan")
     program = parser.parse_args().capstan.resolve()
-    print("| Call | Time | Peak memory |\n|---|---|---|")
+    print("| Call | Size | Time | Peak memory | Python only reading it |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        logs(program, Path(folder))
-        documents(program, Path(folder))
+        for suite, usual, unit in [(logs, 50, "MB"), (documents, 500, "files of 8 kB")]:
+            for size in (usual, 10 * usual):
+                for it in suite(program, Path(folder), size):
+                    print(f"| {it.title} | {size:,} {unit} | {it.seconds * 1e3:,.0f} ms | {it.peak_mib:.0f} MiB | {it.floor * 1e3:,.0f} ms |")
 
 
 if __name__ == "__main__":

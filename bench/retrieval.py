@@ -16,11 +16,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+
+import timing
 
 
 @dataclass
@@ -46,12 +47,9 @@ def unpacked(release: str, sources: Path) -> Path:
 
 def timed(argv: list[str], root: Path, home: str, status: int) -> tuple[bytes, float]:
     env = {"PATH": os.environ["PATH"], "HOME": home, "CAPSTAN_HOME": home}
-    start = time.perf_counter()
-    done = subprocess.run(argv, cwd=root, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    elapsed = (time.perf_counter() - start) * 1e3
-    if done.returncode != status:
-        sys.exit(f"{argv[0]} exited with {done.returncode} in {root}: {done.stderr.decode(errors='replace')}")
-    return done.stdout, elapsed
+    out = Path(home, "out")
+    seconds = timing.run(argv, root, env, out, [status]).seconds
+    return out.read_bytes(), seconds * 1e3
 
 
 def trial(capstan: Path, root: Path, home: str, report: dict[str, str]) -> Trial:

@@ -9,20 +9,20 @@ but for one file that is added and removed. Exits 1 if an answer differs from ri
 """
 
 import argparse
-import json
 import os
 import random
 import re
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+import rpc
+import timing
 
 SELECTIVE = [
     "kvm_vcpu_ioctl_set_cpuid",
@@ -46,10 +46,15 @@ RG = ["rg", "--no-config", "--line-number", "-e"]
 
 
 @dataclass
-class Cost:
-    seconds: float
-    cpu_seconds: float
-    peak_mb: float
+class Served:
+    """One pattern's seconds in a running server, and those of the peers."""
+
+    pattern: str
+    lines: str
+    first: float
+    ours: float
+    ripgrep: float
+    csearch: float
 
 
 @dataclass
@@ -64,17 +69,9 @@ class Bench:
         places = {"HOME": self.scratch, "CAPSTAN_HOME": self.scratch / home, "CSEARCHINDEX": self.scratch / "csearch"}
         return {"PATH": os.environ["PATH"]} | {name: str(path) for name, path in places.items()}
 
-    def measure(self, command: list[str], home: str = "indexed") -> Cost:
-        """Output goes to a file, because ripgrep may take a shortcut for /dev/null."""
-        with (self.scratch / "out").open("wb") as out, (self.scratch / "err").open("wb") as err:
-            start = time.perf_counter()
-            child = subprocess.Popen(command, cwd=self.tree, env=self.environment(home), stdin=subprocess.DEVNULL, stdout=out, stderr=err)
-            _, status, usage = os.wait4(child.pid, 0)
-            seconds = time.perf_counter() - start
-        child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode not in ((0,) if command[0] == self.capstan else (0, 1)):
-            sys.exit(f"{command} failed: {(self.scratch / 'err').read_text()}")
-        return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000)
+    def measure(self, command: list[str], home: str = "indexed") -> timing.Cost:
+        statuses = (0,) if command[0] == self.capstan else (0, 1)
+        return timing.run(command, self.tree, self.environment(home), self.scratch / "out", statuses)
 
     def median(self, command: list[str]) -> float:
         return statistics.median(self.measure(command).seconds for _ in range(self.runs))
@@ -91,40 +88,17 @@ class Bench:
         return f"**{found:,}, not {expected:,}**"
 
 
-class Server:
-    """`capstan mcp serve search` over standard input and output."""
-
+class Server(rpc.Mcp):
     def __init__(self, bench: Bench) -> None:
-        command = [bench.capstan, "mcp", "serve", "search"]
-        self.child = subprocess.Popen(command, cwd=bench.tree, env=bench.environment(), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self.calls = 0
-        self.call("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}})
-        self.send({"method": "notifications/initialized"})
-
-    def send(self, message: dict[str, Any]) -> None:
-        assert self.child.stdin
-        self.child.stdin.write(json.dumps({"jsonrpc": "2.0"} | message).encode() + b"\n")
-        self.child.stdin.flush()
-
-    def call(self, method: str, params: dict[str, Any]) -> Any:
-        assert self.child.stdout
-        self.calls += 1
-        self.send({"id": self.calls, "method": method, "params": params})
-        return json.loads(self.child.stdout.readline())["result"]
+        super().__init__([bench.capstan, "mcp", "serve", "search"], bench.tree, bench.environment())
+        # Until it has compared the index with the tree, it scans.
+        time.sleep(3)
 
     def search(self, pattern: str) -> tuple[float, int]:
         """The seconds taken, and the number of matching lines. No result is kept between calls."""
-        start = time.perf_counter()
-        result = self.call("tools/call", {"name": "search_code", "arguments": {"query": pattern}})
-        seconds = time.perf_counter() - start
-        text = result["content"][0]["text"]
-        if result.get("isError"):
-            sys.exit(text)
+        seconds, text = self.tool("search_code", query=pattern)
         capped = re.search(r"^\[\d+ of (\d+) matches", text, re.MULTILINE)
         return seconds, int(capped[1]) if capped else 0 if text.startswith("[no matches") else text.count("\n")
-
-    def close(self) -> None:
-        self.child.communicate()
 
 
 def table(title: str, heads: list[str], rows: list[list[str]]) -> None:
@@ -159,55 +133,66 @@ def drawn_patterns(bench: Bench, seed: int) -> list[str]:
     return patterns
 
 
-def building(bench: Bench) -> None:
+def index_costs(bench: Bench) -> list[tuple[str, str, float, float, float | None]]:
+    """Each figure's name and unit, ours, that of cindex, and how many times less ours should be."""
     bench.measure([*RG, "warms the page cache"])
     ours, theirs = bench.measure([bench.capstan, "index", "--mode", "regex"]), bench.measure(["cindex", str(bench.tree)])
     size = sum(path.stat().st_size for path in (bench.scratch / "indexed").rglob("*") if path.is_file())
-    figures = [
-        ("Seconds", ours.seconds, theirs.seconds, "0.5"),
-        ("CPU seconds", ours.cpu_seconds, theirs.cpu_seconds, ""),
-        ("Peak memory, MB", ours.peak_mb, theirs.peak_mb, "0.5"),
-        ("Size, MB", size / 1e6, (bench.scratch / "csearch").stat().st_size / 1e6, "1"),
+    return [
+        ("time", "ms", ours.seconds * 1e3, theirs.seconds * 1e3, 2),
+        ("processor time", "ms", ours.cpu_seconds * 1e3, theirs.cpu_seconds * 1e3, None),
+        ("peak memory", "MB", ours.peak_mb, theirs.peak_mb, 2),
+        ("size", "MB", size / 1e6, (bench.scratch / "csearch").stat().st_size / 1e6, 1),
     ]
-    rows = [[name, f"{one:,.1f}", f"{other:,.1f}", f"{one / other:.2f}", most] for name, one, other, most in figures]
-    table("Building the index", ["", "Capstan", "cindex", "Ratio", "Target, at most"], rows)
+
+
+def building(bench: Bench) -> None:
+    rows = [[f"{name}, {unit}", f"{one:,.1f}", f"{other:,.1f}", f"{other / one:.1f}x", f"{gain}x" if gain else ""]
+            for name, unit, one, other, gain in index_costs(bench)]
+    table("Building the index", ["", "Capstan", "cindex", "Times less", "Target"], rows)
+
+
+def served(bench: Bench, server: Server, pattern: str) -> Served:
+    csearch, ripgrep = bench.median(["csearch", "-n", pattern]), bench.median([*RG, pattern])
+    answers = [server.search(pattern) for _ in range(3 * bench.runs)]
+    lines = bench.compare(pattern, answers[0][1], bench.printed_lines())
+    return Served(pattern, lines, answers[0][0], statistics.median(seconds for seconds, _ in answers), ripgrep, csearch)
 
 
 def serving(bench: Bench, patterns: list[str]) -> None:
-    server, rows, gains = Server(bench), [], []
-    time.sleep(3)
-    for pattern in patterns:
-        csearch, ripgrep = bench.median(["csearch", "-n", pattern]), bench.median([*RG, pattern])
-        answers = [server.search(pattern) for _ in range(3 * bench.runs)]
-        ours = statistics.median(seconds for seconds, _ in answers)
-        lines = bench.compare(pattern, answers[0][1], bench.printed_lines())
-        gains.append((ripgrep / ours, csearch / ours))
-        times = map(ms, (answers[0][0], ours, ripgrep, csearch))
-        rows.append([f"`{pattern}`", lines, *times, f"{ripgrep / ours:.0f}x", f"{csearch / ours:.1f}x"])
-    for name, pick in (("Median", statistics.median), ("Worst", min)):
-        rows.append([name, *[""] * 5, f"{pick([gain[0] for gain in gains]):.0f}x", f"{pick([gain[1] for gain in gains]):.1f}x"])
-    with tempfile.NamedTemporaryFile("w", dir=bench.tree, prefix="bench", buffering=1) as new:
-        for number, name in enumerate(("A file just created", "A file just changed")):
-            new.write(f"written_a_moment_ago_{number}\n")
-            seconds, found = server.search(f"written_a_moment_ago_{number}")
-            rows.append([name, bench.compare(name, found, 1), ms(seconds), *[""] * 5])
-    server.close()
+    with Server(bench) as server:
+        times = [served(bench, server, pattern) for pattern in patterns]
+        gains = [[it.ripgrep / it.ours for it in times], [it.csearch / it.ours for it in times]]
+        rows = [[f"`{it.pattern}`", it.lines, *map(ms, (it.first, it.ours, it.ripgrep, it.csearch)), f"{one:.0f}x", f"{other:.1f}x"]
+                for it, one, other in zip(times, *gains)]
+        for name, pick in (("Median", statistics.median), ("Worst", min)):
+            rows.append([name, *[""] * 5, f"{pick(gains[0]):.0f}x", f"{pick(gains[1]):.1f}x"])
+        with tempfile.NamedTemporaryFile("w", dir=bench.tree, prefix="bench", buffering=1) as new:
+            for number, name in enumerate(("A file just created", "A file just changed")):
+                new.write(f"written_a_moment_ago_{number}\n")
+                seconds, found = server.search(f"written_a_moment_ago_{number}")
+                rows.append([name, bench.compare(name, found, 1), ms(seconds), *[""] * 5])
     heads = ["Pattern", "Lines", "First call", "Capstan", "ripgrep", "csearch", "On ripgrep (target 100x)", "On csearch (target 2x)"]
     table("A selective regex in a running server, ms", heads, rows)
+
+
+def shot(bench: Bench, pattern: str) -> tuple[str, float, float, float]:
+    """The lines found, and the seconds of ripgrep, of `capstan search` with no index, and of it with one."""
+    search = [bench.capstan, "search", "--", pattern]
+    times: list[list[float]] = [[], [], []]
+    counts = [0, 0, 0]
+    for _ in range(bench.runs):
+        for side, (command, home) in enumerate([([*RG, pattern], "none"), (search, "none"), (search, "indexed")]):
+            times[side].append(bench.measure(command, home).seconds)
+            counts[side] = bench.printed_lines()
+    ripgrep, cold, indexed = map(statistics.median, times)
+    return max((bench.compare(pattern, count, counts[0]) for count in counts[1:]), key=len), ripgrep, cold, indexed
 
 
 def one_shot(bench: Bench, patterns: list[str]) -> None:
     rows = []
     for pattern in patterns:
-        search = [bench.capstan, "search", "--", pattern]
-        times: list[list[float]] = [[], [], []]
-        counts = [0, 0, 0]
-        for _ in range(bench.runs):
-            for side, (command, home) in enumerate([([*RG, pattern], "none"), (search, "none"), (search, "indexed")]):
-                times[side].append(bench.measure(command, home).seconds)
-                counts[side] = bench.printed_lines()
-        ripgrep, cold, indexed = map(statistics.median, times)
-        lines = max((bench.compare(pattern, count, counts[0]) for count in counts[1:]), key=len)
+        lines, ripgrep, cold, indexed = shot(bench, pattern)
         rows.append([f"`{pattern}`", lines, ms(ripgrep), ms(cold), ms(indexed), f"{max(cold, indexed) / ripgrep:.2f}"])
     table("One-shot, ms", ["Pattern", "Lines", "ripgrep", "No index", "With the index", "Worse ratio (target 1)"], rows)
 

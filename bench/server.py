@@ -36,7 +36,7 @@ CLIENTS = 16
 
 
 class Server:
-    """A running `capstan serve`, and one developer."""
+    """A running `capstan serve`, and one admin."""
 
     def __init__(self, pid: int, address: str, token: str) -> None:
         self.pid, self.address, self.token = pid, address, token
@@ -66,6 +66,11 @@ class Server:
             if result["outcome"] != "answered":
                 sys.exit(f"a task did not finish: {result}")
 
+    def fill(self, numbers: range) -> None:
+        """Runs these tasks to their end, a hundred at a time."""
+        for first in range(0, len(numbers), 100):
+            self.finish(self.start(numbers[first : first + 100]))
+
     def status(self, field: str) -> int:
         return int(bench.proc_text(self.pid, "status").split(f"{field}:")[1].split()[0])
 
@@ -81,8 +86,9 @@ class Server:
 
 @contextlib.contextmanager
 def serving(trial: bench.Trial, url: str, *options: str) -> Iterator[Server]:
-    env = {"PATH": bench.PATH, "HOME": str(trial.home), "CAPSTAN_HOME": str(trial.home / "state")}
-    token = subprocess.check_output([bench.CAPSTAN, "user", "add", "bench", "--role", "developer"], env=env, text=True)
+    env = trial.environment()
+    # The name is new, since the state may be that of an earlier run.
+    token = subprocess.check_output([bench.CAPSTAN, "user", "add", f"bench{time.time_ns()}", "--role", "admin"], env=env, text=True)
     argv = [str(bench.CAPSTAN), "serve", "--json", "--listen", "127.0.0.1:0", "--repo", f"demo={trial.repo}",
             "--model", "compatible/scripted", "--base-url", url, "--context-window", "1000000", *options]
     with subprocess.Popen(argv, env=env, stdout=subprocess.PIPE) as process:
@@ -163,7 +169,7 @@ def waiting(tasks: int) -> Iterator[Json]:
     for limits, options in (("default", []), ("raised", ["--max-running", str(2 * tasks)])):
         with bench.Trial("capstan", "serve-waiting") as trial, Silence() as model:
             if options:
-                bench.write(trial.home / "state/capstan.toml", f"[model]\nconcurrency = {tasks}\n")
+                bench.write(trial.home / ".config/capstan/capstan.toml", f"[model]\nconcurrency = {tasks}\n")
             with serving(trial, f"http://127.0.0.1:{model.server_port}/v1", *options) as server:
                 began = time.monotonic()
                 started = server.start(range(tasks))
@@ -183,12 +189,16 @@ def memory(tasks: int) -> Iterator[Json]:
         serve_reads(trial, 2)
         with serving(trial, trial.url) as server:
             for first in range(0, tasks, tenth):
-                for batch in range(first, first + tenth, 100):
-                    server.finish(server.start(range(batch, min(batch + 100, first + tenth))))
+                server.fill(range(first, first + tenth))
                 yield {"tasks": first + tenth, "cpu_s": server.cpu_seconds(),
                        "disk_mib": bench.disk_bytes(trial.home) / 2**20} | server.load()
             routes = {"list": "tasks", "search": "tasks?q=absent", "audit": "audit", "rare_audit": "audit?tool=absent", "stats": "stats"}
             yield page_times(server, {name: f"/api/v1/{route}" for name, route in routes.items()}, 3)
+
+
+def allow_many_files() -> None:
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def main() -> None:
@@ -198,9 +208,7 @@ def main() -> None:
     parser.add_argument("--alone", action="store_true", help="leave LangGraph out")
     args = parser.parse_args()
     bench.isolate()
-    bench.HOMES.mkdir(exist_ok=True)
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    allow_many_files()
     suites = {"concurrent": concurrent(args.tasks or 100, args.alone), "waiting": waiting(args.tasks or 1_000),
               "memory": memory(args.tasks or 10_000)}
     for result in suites[args.suite]:

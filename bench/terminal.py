@@ -39,6 +39,7 @@ class Session:
     """One program on a pseudo-terminal of 100 by 30."""
 
     def __init__(self, trial: bench.Trial, argv: list[str]) -> None:
+        self.trial = trial
         self.terminal, theirs = os.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 30, 100, 0, 0))
         env = {"PATH": bench.PATH, "HOME": str(trial.home), "OPENAI_API_KEY": "dummy", "TERM": "xterm-256color", "LANG": "C.UTF-8"}
@@ -67,6 +68,10 @@ class Session:
     def type(self, keys: str) -> None:
         os.write(self.terminal, keys.encode())
 
+    def close(self) -> None:
+        self.trial.reap()
+        os.close(self.terminal)
+
 
 def interactive(name: str, trial: bench.Trial) -> list[str]:
     """Writes the peer's settings, and returns the command that opens its prompt."""
@@ -88,8 +93,7 @@ def first_frame(name: str, runs: int) -> bench.Json:
             times.append((session.wait_for(r"\S") - session.started) * 1e3)
             if len(times) == 1:
                 time.sleep(3)
-            trial.reap()
-            os.close(session.terminal)
+            session.close()
     shown = " ".join(session.shown.split())[:60]
     return {"peer": name, "first_frame_ms": statistics.median(times[1:]), "best_ms": min(times[1:]), "shown": shown}
 
@@ -111,8 +115,7 @@ def echo_ms(session: Session, keys: int) -> list[float]:
 def typing(steps: int, keys: int) -> bench.Json:
     """From a key to its echo, in a conversation that has made this many calls."""
     with bench.Trial("capstan", "typing") as trial:
-        reads = [bench.call("read_file", path=f"f{i % 200:03}.txt", start_line=i // 200 % 20 + 1) for i in range(steps)]
-        trial.serve([*reads, trial.peer.final("Done.")])
+        trial.serve([*bench.distinct_reads(steps), trial.peer.final("Done.")])
         session = Session(trial, [*interactive("capstan", trial), bench.PROMPT])
         session.wait_for("answered:.*ready", 600)
         times = echo_ms(session, keys)
@@ -132,7 +135,6 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=2000)
     args = parser.parse_args()
     bench.isolate()
-    bench.HOMES.mkdir(exist_ok=True)
     frames = {name: report(first_frame(name, args.runs))["first_frame_ms"] for name in args.peers}
     if ours := frames.pop("capstan", None):
         if frames:

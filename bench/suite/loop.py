@@ -1,0 +1,54 @@
+"""The agent loop"""
+
+import functools
+from collections.abc import Callable, Iterator
+
+import bench
+
+from .desk import RUNS, Desk
+from .rows import Figure, Row, median_ms, middle, require
+
+STEPS = 200
+# opencode, LangGraph and mini-swe-agent are best at none of these, and would add minutes.
+PEERS = ["codex", "goose", "pi"]
+OURS = {"capstan": "in place", "capstan-worktree": "in a worktree"}
+# The job, the kinds of run that it comes from, how to read it from one, and the targets of `OURS`.
+FIGURES: list[tuple[str, list[str], Callable[[bench.Json], Figure], list[float | None]]] = [
+    ("Start to first request", ["read", "shell"], lambda run: Figure(run["first_ms"]), [4, 2]),
+    ("Read step", ["read"], lambda run: Figure(run["p50_ms"]), [5, 5]),
+    ("Shell step", ["shell"], lambda run: Figure(run["p50_ms"]), [3, 3]),
+    ("Peak memory", ["shell"], lambda run: Figure(run["rss_mib"], "MiB"), [3, 3]),
+    ("Disk for the reads", ["read"], lambda run: Figure(run["disk_added"] / 1e6, "MB"), [None, None]),
+]
+
+
+def rows(scale: int) -> Iterator[Row]:
+    if scale == 1:
+        yield from beside_peers()
+    steps, size = STEPS * scale, f"{STEPS * scale:,} steps"
+    with bench.Trial("capstan", "loop") as trial:
+        desk = Desk(trial)
+        reads = desk.reads(steps).steps_ms
+        last, first = median_ms(reads[-20:]), median_ms(reads[:20])
+        yield Row("The last 20 read steps", size, last, "The first 20", first, 0.5 if scale == 1 else None)
+        shell = median_ms(desk.echoes(steps, "--in-place").steps_ms)
+        yield Row("Shell step, beside its floor", size, shell, "`bash -c echo`", desk.bash())
+
+
+def beside_peers() -> Iterator[Row]:
+    runs: dict[tuple[str, str], list[bench.Json]] = {}
+    for _ in range(RUNS):
+        for kind in ("read", "shell"):
+            for name in [*OURS, *PEERS]:
+                run = bench.perf(name, f"{kind}:{STEPS}")
+                require((run["exit"], run["good_results"]) == (0, STEPS), f"{name}'s {kind} steps")
+                runs.setdefault((name, kind), []).append(run)
+
+    def figure(kinds: list[str], read: Callable[[bench.Json], Figure], name: str) -> Figure:
+        return middle(read(run) for kind in kinds for run in runs[name, kind])
+
+    for job, kinds, read, gains in FIGURES:
+        of = functools.partial(figure, kinds, read)
+        best = min(PEERS, key=lambda peer: of(peer).value)
+        for (name, where), gain in zip(OURS.items(), gains):
+            yield Row(f"{job}, {where}", f"{STEPS} steps", of(name), f"Peer: {best}", of(best), gain, None if gain else Figure(1, "MB"))

@@ -1,0 +1,60 @@
+"""Search and retrieval"""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import retrieval
+import search
+
+import bench
+
+from . import fixtures
+from .desk import RUNS
+from .rows import Figure, Row, median_ms, require
+
+SEED = 1
+# A one-shot search may take this share of ripgrep's speed, for noise.
+NOISE = 0.9
+
+
+def rows(scale: int) -> Iterator[Row]:
+    size, tree = fixtures.linux(scale)
+    # The targets are those of the whole tree.
+    target = (lambda gain: gain) if scale > 1 else (lambda _: None)
+    with tempfile.TemporaryDirectory(dir=bench.ROOT) as scratch:
+        trial = search.Bench(str(bench.CAPSTAN), tree, Path(scratch), RUNS)
+        for name, unit, ours, theirs, gain in search.index_costs(trial):
+            yield Row(f"The regex index: {name}", size, Figure(ours, unit), "Peer: `cindex`", Figure(theirs, unit), target(gain))
+        patterns = search.drawn_patterns(trial, SEED) + (search.SELECTIVE if scale > 1 else [])
+        with search.Server(trial) as server:
+            times = [search.served(trial, server, pattern) for pattern in patterns]
+        for peer, gain in (("ripgrep", 100), ("csearch", 2)):
+            pairs = sorted(((it.ours, getattr(it, peer)) for it in times), key=lambda pair: pair[1] / pair[0])
+            for which, (ours, theirs) in (("median", pairs[(len(pairs) - 1) // 2]), ("worst", pairs[0])):
+                yield Row(f"A selective regex in a running server: the {which} beside {peer}", size, ms(ours), f"Peer: {peer}", ms(theirs), target(gain))
+        for pattern in [patterns[0], *search.BROAD]:
+            _, ripgrep, *ways = search.shot(trial, pattern)
+            name = f"`{pattern}`" if pattern in search.BROAD else "a name"
+            yield Row(f"`search` for {name}: the worse of with and without an index", size, ms(max(ways)), "Peer: ripgrep", ms(ripgrep), NOISE)
+        require(not trial.wrong, "the same lines as ripgrep")
+        yield from retrieving(trial, size)
+
+
+def retrieving(trial: search.Bench, size: str) -> Iterator[Row]:
+    """The request has a name that one file holds, and that file must come back."""
+    report = {}
+    for name in search.names_in(trial, SEED):
+        trial.measure(["rg", "--files-with-matches", "--word-regexp", name])
+        if trial.printed_lines() == 1:
+            report = {"text": f"{name} fails when it is called twice", "file": (trial.scratch / "out").read_text().strip()}
+            break
+    cold, *warm = (retrieval.trial(bench.CAPSTAN, trial.tree, str(trial.scratch), report) for _ in range(RUNS + 1))
+    require(all(it.place is not None for it in warm), f"retrieve {report}")
+    scan = "One ripgrep scan", median_ms(it.ripgrep_ms for it in warm)
+    yield Row("`retrieve`, the first time", size, Figure(cold.retrieve_ms), *scan)
+    yield Row("`retrieve`, again", size, median_ms(it.retrieve_ms for it in warm), *scan, 1)
+
+
+def ms(seconds: float) -> Figure:
+    return Figure(seconds * 1e3)
