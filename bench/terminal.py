@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the first frame of each interactive agent, and the echo of a key in Capstan. See docs/terminal.md.
+"""Times the first frame of each interactive agent, and the echo of a key in Capstan. See docs/performance.md.
 
 Each program runs on a pseudo-terminal that answers its queries at once, as a real terminal would, so none waits for
 a time-out. Like bench/peers/bench.py, this runs in a loopback-only network namespace with a cleared environment.

@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -69,16 +70,27 @@ def linux(scale: int) -> tuple[str, Path]:
 
 
 @contextlib.contextmanager
+def scratch_disk() -> Iterator[Path]:
+    """A new ext4 file system in a sparse file. On a disk that trims as it deletes, each copy of Linux takes minutes to remove."""
+    with tempfile.TemporaryDirectory(dir=bench.ROOT) as folder, tempfile.NamedTemporaryFile(dir=bench.ROOT) as image:
+        image.truncate(32 << 30)
+        subprocess.run(["mkfs.ext4", "-q", "-E", "lazy_itable_init=1,lazy_journal_init=1", image.name], check=True)
+        subprocess.run(["mount", "-o", "loop,noinit_itable", image.name, folder], check=True)
+        try:
+            yield Path(folder)
+        finally:
+            subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@contextlib.contextmanager
 def clone(tree: Path) -> Iterator[bench.Trial]:
     """A trial in a checkout of its own, with no remote."""
-    with bench.Trial("capstan", "clone") as trial:
-        try:
-            shutil.rmtree(trial.repo)
-            subprocess.run(["git", "clone", "-q", tree, trial.repo], check=True)
-            subprocess.run(["git", "remote", "remove", "origin"], cwd=trial.repo, check=True)
-            yield trial
-        finally:
-            shutil.rmtree(trial.dir)
+    with scratch_disk() as disk, bench.Trial("capstan", "clone") as trial:
+        trial.home.rmdir()
+        trial.home, trial.repo = disk / "home", disk / "repo"
+        subprocess.run(["git", "clone", "-q", "--shared", tree, trial.repo], check=True)
+        subprocess.run(["git", "remote", "remove", "origin"], cwd=trial.repo, check=True)
+        yield trial
 
 
 @contextlib.contextmanager

@@ -79,11 +79,10 @@ def served(
         ("a page whose search finds no task", "tasks?q=absent", items(0), listed),
         ("a page of the audit", "audit", items(50), listed),
         ("a page whose filter finds no call", "audit?tool=absent", items(0), events),
+        ("the charts' figures", "stats", charted, events),
         ("export the audit", "audit/export", has_lines(tasks * fixtures.READS_IN_A_TASK), events),
     ]:
         yield Row(f"HTTP: {job}", size, page.get(running, route, holds), *floor)
-    yield Row("HTTP: the charts' figures, the first time", size, page.get(running, "stats", charted, runs=1), *events)
-    yield Row("HTTP: the charts' figures, again", size, page.get(running, "stats", charted), *events)
     views = [
         page.View("tasks", "tasks", "[data-row]", bench.PROMPT, "tasks"),
         page.View("audit", "audit", "[data-row]", "read_file", "audit"),

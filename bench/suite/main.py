@@ -27,7 +27,7 @@ GROUPS = {"loop": loop, "tree": tree, "large-file": large_file, "long-task": lon
 SCALES = {"usual": 1, "tenfold": 10}
 PAGE = Path(__file__).resolve().parents[2] / "docs/performance.md"
 FIGURES = re.compile(r"(?<=<!-- bench/all -->\n).*(?=<!-- /bench/all -->)", re.DOTALL)
-PROGRAMS = ["git", "ip", "sqlite3", "chromium", "csearch"]
+PROGRAMS = ["git", "ip", "mkfs.ext4", "sqlite3", "chromium", "csearch"]
 
 
 def options() -> argparse.Namespace:
@@ -43,7 +43,7 @@ def options() -> argparse.Namespace:
     if given.publish and given.size:
         parser.error("a published table has both sizes; leave --size out")
     if missing := [name for name in PROGRAMS if not shutil.which(name, path=bench.PATH)]:
-        parser.error(f"cannot find {', '.join(missing)}; apt-get install git iproute2 sqlite3 chromium codesearch")
+        parser.error(f"cannot find {', '.join(missing)}; apt-get install git iproute2 e2fsprogs sqlite3 chromium codesearch")
     if not given.capstan.is_file():
         parser.error(f"there is no {given.capstan}; run `cargo build --release`")
     if not (bench.ROOT / "browser").is_dir():

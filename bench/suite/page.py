@@ -26,8 +26,8 @@ class View:
     route: str  # The request whose bare answer is the floor.
 
 
-def get(running: server.Server, route: str, holds: Judge, runs: int = RUNS) -> Figure:
-    return middle(clocked(lambda: holds(running.ask(f"/api/v1/{route}").decode()), route) for _ in range(runs))
+def get(running: server.Server, route: str, holds: Judge) -> Figure:
+    return middle(clocked(lambda: holds(running.ask(f"/api/v1/{route}").decode()), route) for _ in range(RUNS))
 
 
 def rows(desk: Desk, running: server.Server, size: str, views: list[View]) -> Iterator[Row]:

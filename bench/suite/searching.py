@@ -49,11 +49,13 @@ def retrieving(trial: search.Bench, size: str) -> Iterator[Row]:
         if trial.printed_lines() == 1:
             report = {"text": f"{name} fails when it is called twice", "file": (trial.scratch / "out").read_text().strip()}
             break
-    cold, *warm = (retrieval.trial(bench.CAPSTAN, trial.tree, str(trial.scratch), report) for _ in range(RUNS + 1))
+    home = str(trial.scratch / "indexed")
+    building = trial.measure([trial.capstan, "index"]).seconds
+    warm = [retrieval.trial(bench.CAPSTAN, trial.tree, home, report) for _ in range(RUNS)]
     require(all(it.place is not None for it in warm), f"retrieve {report}")
     scan = "One ripgrep scan", median_ms(it.ripgrep_ms for it in warm)
-    yield Row("`retrieve`, the first time", size, Figure(cold.retrieve_ms), *scan)
-    yield Row("`retrieve`, again", size, median_ms(it.retrieve_ms for it in warm), *scan, 1)
+    yield Row("`index` for retrieval", size, ms(building), *scan)
+    yield Row("`retrieve`", size, median_ms(it.retrieve_ms for it in warm), *scan)
 
 
 def ms(seconds: float) -> Figure:

@@ -19,7 +19,7 @@ def rows(scale: int) -> Iterator[Row]:
     against, gains = ("Peer: LangGraph", (20, 1)) if scale == 1 else (f"The same with {TASKS} tasks", (None, None))
     step, their_step = (Figure(1e3 / side["steps_per_s"]) for side in (ours, other))
     yield Row(f"Each step, with tasks of {server.STEPS} reads at once", size, step, against, their_step, gains[0])
-    peak, their_peak = (Figure(side.get("peak_mib", side["rss_mib"]), "MiB") for side in (ours, other))
+    peak, their_peak = (Figure(side.get("peak_mib") or side["rss_mib"], "MiB") for side in (ours, other))
     yield Row("Their memory", size, peak, against, their_peak, gains[1])
 
     queued, flying = server.waiting(tasks)

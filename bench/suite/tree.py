@@ -16,13 +16,12 @@ ECHOES = 20
 def rows(scale: int) -> Iterator[Row]:
     size, tree = fixtures.linux(scale)
     with fixtures.clone(tree) as trial:
-        desk, theirs = Desk(trial), trial.dir / "theirs"
+        desk, theirs = Desk(trial), trial.repo.parent / "theirs"
         os.sync()
         adding = desk.run(["git", "worktree", "add", "--detach", theirs])
         os.sync()
         first = desk.echoes(ECHOES)
-        yield Row("A checkout's first worktree and command", size, to_first_result(first), "Peer: `git worktree add`", adding)
-        desk.run(capstan("discard", first.id))
+        yield Row("A checkout's first worktree and command, with no index yet", size, to_first_result(first), "`git worktree add`", adding)
         desk.run(capstan("index"))
         yield from in_place(desk, size)
 
@@ -31,7 +30,7 @@ def rows(scale: int) -> Iterator[Row]:
         change = trial.peer.shell(f"sed -i '1i // {MARK}' {shlex.join(files)}")
         os.sync()
         task = desk.task([trial.peer.shell("true"), change], "--check", "true")
-        yield Row("A later worktree and command", size, to_first_result(task), "Peer: `git worktree add`", adding)
+        yield Row("A later worktree and command", size, to_first_result(task), "`git worktree add`", adding)
         size = f"{len(files):,} of {size}"
         floor = desk.run(f"{change['args']['command']}; git add -u", theirs)
         desk.run("git reset --hard", theirs)
@@ -40,8 +39,7 @@ def rows(scale: int) -> Iterator[Row]:
 
 
 def in_place(desk: Desk, size: str) -> Iterator[Row]:
-    # The first task fills the store of snapshots, which `discard` has emptied.
-    task = [desk.echoes(ECHOES, "--in-place") for _ in range(2)][-1]
+    task = desk.echoes(ECHOES, "--in-place")
     status = desk.median(["git", "status"])
     yield Row("Start to first request, with retrieval", size, Figure(task.first_ms), "`git status`", status)
     yield Row("Start to the first command's end, in place", size, to_first_result(task), "`git status`", status)
