@@ -4,6 +4,7 @@
 //! so that what they have staged stays staged on top of it.
 
 pub(crate) mod apart;
+mod plain;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -52,6 +53,7 @@ pub(crate) struct Commit<'a> {
     index: Objects,
     to_head: Updates,
     to_index: Updates,
+    plain: plain::Ids,
 }
 
 impl<'a> Commit<'a> {
@@ -83,8 +85,9 @@ impl<'a> Commit<'a> {
         let index = objects(&git, &["ls-files", "-sz"], 1)?;
         let committed: Edits = workspace.store.all(Note::Committed)?;
         let edits = with_undone(edits, &committed);
-        let (to_head, to_index) = Default::default();
-        let mut commit = Self { workspace, git, git_dirs, message, edits, parent, head, index, to_head, to_index };
+        let (to_head, to_index, plain) = Default::default();
+        let mut commit =
+            Self { workspace, git, git_dirs, message, edits, parent, head, index, to_head, to_index, plain };
         commit.add_all(start, &committed, merged)?.map_or(Ok(commit), |why| Err(refuse(&why)))
     }
 
@@ -97,6 +100,7 @@ impl<'a> Commit<'a> {
         if let Some(path) = self.edits.keys().find(|path| path.parents().any(is_nested)) {
             return Ok(Some(format!("{} lies in a submodule or a nested repository", path.text())));
         }
+        self.plain = self.store_plain()?;
         let mut entangled = Vec::new();
         for (path, edit) in &self.edits.clone() {
             if edit.mixed.is_some() || !self.add(path, edit, committed.get(path), merged.get(path))? {
@@ -139,6 +143,9 @@ impl<'a> Commit<'a> {
     /// Puts a state in the user's repository, through the filters for its path.
     fn store(&self, path: &Rel, state: State, filtered: bool) -> Result<Option<Object>> {
         let Some(entry) = state else { return Ok(None) };
+        if let Some(id) = self.plain.get(&(path.clone(), entry.blob.id)) {
+            return Ok(Some(Object { mode: entry.git_mode().into(), id: id.clone() }));
+        }
         let how =
             if filtered && !entry.is_link() { [b"--path=", &path.0[..]].concat() } else { b"--no-filters".to_vec() };
         let arguments = [OsStr::new("hash-object"), "-w".as_ref(), "--stdin".as_ref(), OsStr::from_bytes(&how)];

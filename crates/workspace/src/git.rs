@@ -7,7 +7,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use crate::error::{Error, Result};
+use crate::error::{At, Error, Result};
+use crate::path::Rel;
 
 /// Where the user's settings and git's own programs are. They may hold `safe.directory`.
 const SETTINGS: &[&str] = &["GIT_CONFIG_", "GIT_EXEC_PATH"];
@@ -33,14 +34,14 @@ pub struct Git {
     folder: PathBuf,
     /// Prefixes of the `GIT_` variables that are passed on. The others could point git at another repository.
     inherited: &'static [&'static str],
-    config: &'static [&'static str],
+    config: Vec<&'static str>,
     variables: Vec<(&'static str, OsString)>,
 }
 
 impl Git {
     /// In the user's repository, running none of their programs.
     pub fn quiet(folder: &Path) -> Self {
-        let config = &["core.hooksPath=/dev/null", "core.fsmonitor=false"];
+        let config = vec!["core.hooksPath=/dev/null", "core.fsmonitor=false"];
         Self { folder: folder.into(), inherited: SETTINGS, config, variables: Vec::new() }
     }
 
@@ -51,7 +52,7 @@ impl Git {
 
     /// With the user's hooks, filters and identity.
     pub fn as_user(folder: &Path) -> Self {
-        Self { folder: folder.into(), inherited: IDENTITY, config: &["core.fsmonitor=false"], variables: Vec::new() }
+        Self { folder: folder.into(), inherited: IDENTITY, config: vec!["core.fsmonitor=false"], variables: Vec::new() }
     }
 
     /// Like [`Self::as_user`], with their credentials too.
@@ -61,7 +62,7 @@ impl Git {
 
     /// In a folder of ours, with nobody's settings.
     pub fn isolated(folder: &Path) -> Self {
-        let config = &["core.attributesFile=/dev/null", "core.quotePath=false", "core.fsync=none"];
+        let config = vec!["core.attributesFile=/dev/null", "core.quotePath=false", "core.fsync=none"];
         Self { folder: folder.into(), inherited: &["GIT_EXEC_PATH"], config, variables: Vec::new() }
             .with("GIT_DIR", folder)
             .with("GIT_CONFIG_GLOBAL", "/dev/null")
@@ -71,6 +72,12 @@ impl Git {
 
     pub fn with(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
         self.variables.push((name, value.as_ref().into()));
+        self
+    }
+
+    /// As `NAME=VALUE`.
+    pub(crate) fn setting(mut self, setting: &'static str) -> Self {
+        self.config.push(setting);
         self
     }
 
@@ -117,6 +124,14 @@ impl Git {
         }
     }
 
+    /// For each path in turn, the value of each of these attributes.
+    pub(crate) fn attributes<'a>(&self, paths: impl Iterator<Item = &'a Rel>, names: &[&str]) -> Result<Vec<String>> {
+        let paths: Vec<u8> = paths.flat_map(|path| [&path.0[..], b"\0"].concat()).collect();
+        let arguments = [&["check-attr", "-z", "--stdin"][..], names].concat();
+        let listing = self.feed(&arguments, |input| input.write_all(&paths).at("git"))?;
+        Ok(listing.split(|&byte| byte == 0).skip(2).step_by(3).map(line).collect())
+    }
+
     fn spawn(
         &self,
         arguments: &[impl AsRef<OsStr>],
@@ -159,6 +174,11 @@ pub(crate) fn failure(arguments: &[impl AsRef<OsStr>], output: &Output) -> Error
 /// Git's output for showing, or an object name.
 pub(crate) fn line(bytes: &[u8]) -> String {
     <OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes.trim_ascii()).display().to_string()
+}
+
+/// A path in the form that git takes wherever it reads a line of them.
+pub(crate) fn quoted(path: &[u8]) -> String {
+    format!("\"{}\"", path.iter().map(|byte| format!("\\{byte:03o}")).collect::<String>())
 }
 
 /// The records of a `-z` listing.

@@ -8,7 +8,7 @@ use std::path::Path;
 use crate::checkout::GitDirs;
 use crate::content::{Blob, State};
 use crate::error::{At, Result};
-use crate::git::Git;
+use crate::git::{Git, quoted};
 use crate::path::Rel;
 use crate::three_way::temporary;
 use crate::tree::{Edits, Tree};
@@ -25,7 +25,8 @@ impl Workspace {
             return Ok(Vec::new());
         }
         let folder = temporary(&self.place)?;
-        let git = Git::isolated(folder.path());
+        // Otherwise git compresses every file, and then again as it unpacks a small import.
+        let git = Git::isolated(folder.path()).setting("pack.compression=0").setting("fastimport.unpackLimit=0");
         git.run(&["init", "--quiet", "--bare", "--template="])?;
         let pointers = self.lfs_pointers(&edits, folder.path())?;
         git.feed(&["fast-import", "--quiet", "--depth=0"], |input| {
@@ -46,10 +47,9 @@ impl Workspace {
     ) -> Result<()> {
         writeln!(to, "commit refs/heads/{branch}\ncommitter capstan <> 0 +0000\ndata 0").at("git")?;
         for (path, entry) in files.filter_map(|(path, state)| Some((path, state?))) {
-            let quoted: String = path.0.iter().map(|byte| format!("\\{byte:03o}")).collect();
             let pointer = pointers.get(path).filter(|(blob, _)| *blob == entry.blob).map(|(_, pointer)| pointer);
             let size = pointer.map_or(entry.blob.size, |pointer| pointer.len() as u64);
-            writeln!(to, "M {} inline \"{quoted}\"\ndata {size}", entry.git_mode()).at("git")?;
+            writeln!(to, "M {} inline {}\ndata {size}", entry.git_mode(), quoted(&path.0)).at("git")?;
             match pointer {
                 Some(pointer) => to.write_all(pointer).at("git")?,
                 None => self.store.copy(entry.blob, to, path)?,
@@ -67,11 +67,8 @@ impl Workspace {
         if !has_lfs || !git.output(&["config", "filter.lfs.clean"])?.status.success() {
             return Ok(pointers);
         }
-        let paths: Vec<u8> = edits.keys().flat_map(|path| [&path.0[..], b"\0"].concat()).collect();
-        let filters =
-            git.feed(&["check-attr", "-z", "--stdin", "filter"], |input| input.write_all(&paths).at("git"))?;
-        let filters = filters.split(|&byte| byte == 0).skip(2).step_by(3);
-        for ((path, edit), _) in edits.iter().zip(filters).filter(|(_, filter)| filter == b"lfs") {
+        let filters = git.attributes(edits.keys(), &["filter"])?;
+        for ((path, edit), _) in edits.iter().zip(filters).filter(|(_, filter)| filter == "lfs") {
             let Some(old) = edit.before.filter(|old| !old.is_link() && old.blob.size > 0) else { continue };
             if old.blob.size < 1024 && self.store.read(old.blob)?.starts_with(b"version https://git-lfs") {
                 continue;

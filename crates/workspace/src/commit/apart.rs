@@ -32,9 +32,9 @@ impl Workspace {
         let git_dirs = GitDirs::of(checkout).ok_or_else(|| Error::NoRepository(checkout.clone()))?;
         let (git, edits) = (Git::as_user(checkout), self.edits_of(tree)?);
         let head = objects(&git, &["ls-tree", "-rz", base], 2)?;
-        let (message, parent, index, (to_head, to_index)) = ("", None, head.clone(), Default::default());
+        let (message, parent, index, (to_head, to_index, plain)) = ("", None, head.clone(), Default::default());
         let mut commit =
-            Commit { workspace: self, git, git_dirs, message, edits, parent, head, index, to_head, to_index };
+            Commit { workspace: self, git, git_dirs, message, edits, parent, head, index, to_head, to_index, plain };
         let (start, nothing) = (Start::load(&self.store, &self.place)?, Default::default());
         if let Some(why) = commit.add_all(&start, &nothing, &nothing)? {
             return Err(Error::NotApart(why));

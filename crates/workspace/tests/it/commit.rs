@@ -54,6 +54,28 @@ fn commits_go_through_the_users_filters_and_leave_a_clean_status() {
     }
 }
 
+/// Most files of a larger change are stored together, apart from git's conversions.
+#[test]
+fn many_files_are_committed_as_git_itself_would_store_them() {
+    let rules = r"*.text text\n*.auto text=auto\n*.eol eol=crlf\n*.old crlf\n*.ident ident\n*.loud filter=loud\n*.raw -text\n*.gbk working-tree-encoding=GBK\n";
+    let each = "for kind in plain text auto eol old ident loud raw gbk; do";
+    for autocrlf in ["", "false", "true", "input"] {
+        let fixture = Fixture::new(&format!(
+            r"printf '{rules}' > .gitattributes; git config filter.loud.clean 'tr a-z A-Z'
+            [ -z '{autocrlf}' ] || git config core.autocrlf '{autocrlf}'
+            {each} printf 'a\n' > lf.$kind; printf 'a\r\n' > crlf.$kind; echo gone > gone.$kind; done"
+        ));
+        let mut task = fixture.task(false);
+        let tree = task.does(&format!(
+            r"{each} printf '$Id: 1 $ \326\320\n' | tee -a lf.$kind > new\ 报价.$kind; printf 'b\r\n' >> crlf.$kind
+            : > empty.$kind; ln -s lf.$kind link.$kind; rm gone.$kind; done"
+        ));
+        task.ws.merge(&tree, Some("Change")).unwrap().commit.unwrap();
+        let gits_own = fixture.sh("rm .git/index; git add -A; git write-tree");
+        assert_eq!(fixture.sh("git rev-parse HEAD^{tree}"), gits_own, "core.autocrlf={autocrlf}");
+    }
+}
+
 #[test]
 fn what_cannot_be_separated_is_refused_before_anything_changes() {
     let cases = [
