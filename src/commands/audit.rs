@@ -27,7 +27,11 @@ pub fn audit(home: &Home, arguments: args::Audit, json: bool) -> Result<i32> {
         None => {
             let mut out = io::BufWriter::new(io::stdout().lock());
             each_call(&store, arguments.filter, |task, entry| {
-                let line = if json { json!(Line::new(task, entry)).to_string() } else { as_text(task, &entry) };
+                let line = if json {
+                    serde_json::to_string(&Line::new(task, entry)).unwrap_or_default()
+                } else {
+                    as_text(task, &entry)
+                };
                 let _ = writeln!(out, "{line}");
             })?;
         }
@@ -39,11 +43,11 @@ pub fn audit(home: &Home, arguments: args::Audit, json: bool) -> Result<i32> {
 fn each_call(store: &Store, filter: Filter, mut visit: impl FnMut(&str, Entry)) -> Result<()> {
     let Filter { task, user, tool, since, until, failure } = filter;
     let filter = audit::Filter { user, tool, failure, period: audit::period(since.as_deref(), until.as_deref())? };
-    let tasks = match task {
-        Some(task) => audit::family(store, &task)?,
-        None => store.tasks()?.into_iter().rev().map(|task| task.id).collect(),
-    };
-    tasks.iter().try_for_each(|task| filter.each_call(store, task, |entry| visit(task, entry)))
+    let mut read = |task: &str| filter.each_call(store, task, |entry| visit(task, entry));
+    match task {
+        Some(task) => audit::each_member(store, &task, &mut read).map(drop),
+        None => store.tasks()?.iter().rev().try_for_each(|task| read(&task.id).map(drop)),
+    }
 }
 
 fn as_text(task: &str, entry: &Entry) -> String {

@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 
 use capstan_core::audit::{Audit, Entry};
-use capstan_core::{Decision, Message, child_id};
-use capstan_runtime::Past;
+use capstan_core::history::History;
+use capstan_core::{Decision, Event, Message, child_id};
 use capstan_store::Store;
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
 use serde::Serialize;
@@ -12,6 +12,10 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::{Failure, Result};
+
+/// How the event that holds the system prompt and the tools' schemas begins. To parse it takes longer than the whole
+/// rest of a short task.
+const FRAMED: &[u8] = br#"{"type":"framed","#;
 
 #[derive(Clone)]
 pub struct Filter {
@@ -58,17 +62,41 @@ pub struct Part {
     pub more: Value,
 }
 
-/// A task, and then those of its children that came to exist, oldest first.
-pub fn family(store: &Store, task: &str) -> Result<Vec<String>> {
-    let mut family = vec![task.to_owned()];
-    for call in Past::read(store, task)?.history.children {
-        let child = child_id(task, call);
+/// Replays a journal for its calls and costs, so perhaps without [`Event::Framed`].
+pub fn skim(store: &Store, task: &str, mut visit: impl FnMut(u64, i64, &Event)) -> Result<History> {
+    let mut history = History::default();
+    store.read::<capstan_runtime::Error>(task, |position, record| {
+        if !record.body.starts_with(FRAMED) {
+            let event = serde_json::from_slice(&record.body)?;
+            history.apply(&event);
+            visit(position, record.time, &event);
+        }
+        Ok(())
+    })?;
+    Ok(history)
+}
+
+/// Hands `read` a task, and then those of its children that came to exist, oldest first. Only a journal names its
+/// children, so `read` gives back the history that it found, and none is read twice. Returns the task's own.
+pub fn each_member(store: &Store, task: &str, read: &mut dyn FnMut(&str) -> Result<History>) -> Result<History> {
+    let history = read(task)?;
+    for child in history.children.iter().map(|call| child_id(task, *call)) {
         match store.task(&child) {
-            Ok(_) => family.extend(self::family(store, &child)?),
+            Ok(_) => drop(each_member(store, &child, read)?),
             Err(capstan_store::Error::NoSuchTask(_)) => {}
             Err(error) => return Err(error.into()),
         }
     }
+    Ok(history)
+}
+
+/// The names of what [`each_member`] visits.
+pub fn family(store: &Store, task: &str) -> Result<Vec<String>> {
+    let mut family = Vec::new();
+    each_member(store, task, &mut |member| {
+        family.push(member.to_owned());
+        skim(store, member, |_, _, _| {})
+    })?;
     Ok(family)
 }
 
@@ -92,13 +120,13 @@ fn moment(text: &str) -> Result<i64> {
 
 impl Filter {
     /// Hands `visit` a task's matching calls in the order that they ended, and then those that are open.
-    pub fn each_call(&self, store: &Store, task: &str, mut visit: impl FnMut(Entry)) -> Result<()> {
+    pub fn each_call(&self, store: &Store, task: &str, mut visit: impl FnMut(Entry)) -> Result<History> {
         let mut audit = Audit::default();
-        capstan_runtime::replay(store, task, |position, time, event| {
+        let history = skim(store, task, |position, time, event| {
             audit.apply(position, time, event).filter(|entry| self.wants(entry)).into_iter().for_each(&mut visit);
         })?;
         audit.into_open().filter(|entry| self.wants(entry)).for_each(visit);
-        Ok(())
+        Ok(history)
     }
 
     fn wants(&self, entry: &Entry) -> bool {

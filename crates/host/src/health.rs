@@ -56,7 +56,7 @@ fn tallies(store: &Store, tasks: &[String], statuses: &[Status]) -> Result<Vec<T
     let mut tallies = vec![Tally::default(); statuses.len()];
     for task in tasks {
         let mut audit = Audit::default();
-        capstan_runtime::replay(store, task, |position, time, event| {
+        crate::audit::skim(store, task, |position, time, event| {
             let Some(entry) = audit.apply(position, time, event) else { return };
             let name = entry.call.name.as_str();
             let place = places.get(name).or_else(|| places.get(name.split_inclusive("__").next()?));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use capstan_core::history::History;
 use capstan_core::{Outcome, Question, Reason, Stage, Usage};
 use capstan_runtime::{Files, Journal, Past};
 use capstan_settings::Price;
@@ -42,6 +43,19 @@ pub struct Spending {
     pub money: Option<f64>,
 }
 
+impl Spending {
+    pub fn of(history: &History, prices: &BTreeMap<String, Price>) -> Vec<Self> {
+        let priced = |((model, stage), usage): (&(String, Stage), &Usage)| {
+            let money = prices.get(model).map(|price| {
+                let fresh = usage.input.saturating_sub(usage.cached) as f64;
+                (fresh * price.input + usage.cached as f64 * price.cached + usage.output as f64 * price.output) / 1e6
+            });
+            Self { model: model.clone(), stage: *stage, usage: *usage, money }
+        };
+        history.spending.iter().map(priced).collect()
+    }
+}
+
 fn or_running<S: serde::Serializer>(outcome: &Option<Outcome>, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&outcome_name(*outcome))
 }
@@ -58,13 +72,6 @@ pub fn outcome(recorded: Option<Outcome>, running: impl FnOnce() -> bool) -> Opt
 impl TaskResult {
     pub fn new(task: &str, past: &Past, running: bool, changed: Vec<String>, prices: &BTreeMap<String, Price>) -> Self {
         let Past { state, history } = past;
-        let spending = |((model, stage), usage): (&(String, Stage), &Usage)| {
-            let money = prices.get(model).map(|price| {
-                let fresh = usage.input.saturating_sub(usage.cached) as f64;
-                (fresh * price.input + usage.cached as f64 * price.cached + usage.output as f64 * price.output) / 1e6
-            });
-            Spending { model: model.clone(), stage: *stage, usage: *usage, money }
-        };
         let shares = state.terms.options.shares_tree && state.project.is_none();
         let unended = if running { "Another process is running it." } else { "Its process stopped before it ended." };
         Self {
@@ -77,7 +84,7 @@ impl TaskResult {
             usage: state.usage,
             detail: state.end.as_ref().map_or(unended, |end| &end.detail).into(),
             question: state.question().map(|(_, question)| question.clone()),
-            spending: history.spending.iter().map(spending).collect(),
+            spending: Spending::of(history, prices),
             in_place: state.setup.in_place,
             awaits_verdict: state.awaits_verdict(),
         }

@@ -1,7 +1,9 @@
 //! Reads the model requests and calls out of a journal, with their times, for metrics, traces and charts.
 
 use capstan_core::audit::{Audit, Entry};
+use capstan_core::history::History;
 use capstan_core::{Event, Outcome, Spent};
+use capstan_host::audit::{each_member, skim};
 use capstan_store::Store;
 
 use crate::Service;
@@ -21,20 +23,20 @@ pub enum Measure<'a> {
     },
 }
 
-/// Those of a task and its children that ended after the time `from`.
-pub fn each(store: &Store, task: &str, from: i64, mut visit: impl FnMut(Measure<'_>)) -> Result<()> {
-    for member in capstan_host::audit::family(store, task)? {
+/// Those of a task and its children that ended after the time `from`. Returns the task's own history.
+pub fn each(store: &Store, task: &str, from: i64, mut visit: impl FnMut(Measure<'_>)) -> Result<History> {
+    let history = each_member(store, task, &mut |member| {
         let (mut audit, mut before) = (Audit::default(), 0);
-        capstan_runtime::replay(store, &member, |position, time, event| {
+        skim(store, member, |position, time, event| {
             let (entry, began) = (audit.apply(position, time, event), std::mem::replace(&mut before, time));
             // A parent is charged for what its child's journal holds too.
             if time >= from && !matches!(event, Event::Charged { .. }) {
                 event.spent().into_iter().for_each(|spent| visit(Measure::Request { spent, began, ended: time }));
                 entry.iter().for_each(|entry| visit(Measure::Call { entry, ended: time }));
             }
-        })?;
-    }
-    Ok(())
+        })
+    });
+    Ok(history?)
 }
 
 impl Service {

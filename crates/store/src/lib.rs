@@ -20,6 +20,7 @@ mod sql;
 mod sqlite;
 mod writer;
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -131,9 +132,25 @@ fn task_row(row: &Row) -> Result<TaskRow, Error> {
 fn record(row: &Row) -> Option<Record> {
     let body = match row.bytes(2) {
         Ok(body) => body.to_vec(),
-        Err(_) => zstd::decode_all(row.bytes(3).ok()?).ok()?,
+        Err(_) => unpacked(row.bytes(3).ok()?)?,
     };
     Some(Record { time: row.int(1).ok()?, body })
+}
+
+/// Nearly every task begins with the same long event, so a thread that reads many journals keeps its last short blob.
+fn unpacked(packed: &[u8]) -> Option<Vec<u8>> {
+    const MOST_KEPT: usize = 32 << 10;
+    thread_local!(static LAST: RefCell<Option<(Vec<u8>, Vec<u8>)>> = const { RefCell::new(None) });
+    LAST.with_borrow_mut(|last| {
+        if let Some((_, body)) = last.as_ref().filter(|(known, _)| known == packed) {
+            return Some(body.clone());
+        }
+        let body = zstd::decode_all(packed).ok()?;
+        if body.len() <= MOST_KEPT {
+            *last = Some((packed.to_vec(), body.clone()));
+        }
+        Some(body)
+    })
 }
 
 /// No lock here guards a state that a panic could leave half-changed.

@@ -62,11 +62,12 @@ impl Search {
 
     /// The calls of a task and its children, each with a number that new calls do not shift. The highest comes first.
     fn calls(&self, store: &Store, task: &str) -> Result<Vec<(u64, Line)>> {
-        let mut calls = Vec::new();
-        for (member, place) in audit::family(store, task)?.iter().zip(0..) {
-            self.filter
-                .each_call(store, member, |it| calls.push(((place << 32) + it.call.id.0, Line::new(member, it))))?;
-        }
+        let (mut calls, mut members) = (Vec::new(), 0_u64);
+        audit::each_member(store, task, &mut |member| {
+            let first = members << 32;
+            members += 1;
+            self.filter.each_call(store, member, |it| calls.push((first + it.call.id.0, Line::new(member, it))))
+        })?;
         calls.sort_by_key(|(number, _)| std::cmp::Reverse(*number));
         Ok(calls)
     }
@@ -133,7 +134,8 @@ pub async fn export(
             let Ok(Page { items, next }) = page?.inspect_err(|problem| log(problem)) else {
                 return Some((Err(io::Error::other("the export broke off")), None));
             };
-            let text: String = items.iter().map(|line| format!("{}\n", serde_json::json!(line))).collect();
+            let text: String =
+                items.iter().map(|line| serde_json::to_string(line).unwrap_or_default() + "\n").collect();
             Some((Ok(text), if next.is_some() { Some(fetch(next).await) } else { None }))
         }
     });

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use axum::extract::State;
 use axum::{Extension, Json};
+use capstan_core::Usage;
+use capstan_host::Spending;
 use capstan_host::report::{Report, Tallies, percentiles};
-use capstan_runtime::{Past, now};
+use capstan_runtime::now;
 use capstan_store::Store;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -61,17 +63,20 @@ struct Day {
 
 impl Day {
     fn add(&mut self, service: &Service, store: &Store, record: &Record, tallies: &mut Tallies) -> Result<()> {
-        let result = service.result(record, &Past::read(store, &record.task)?, Vec::new());
-        (self.tasks, self.tokens) = (self.tasks + 1, self.tokens.saturating_add(result.usage.cost()));
-        self.money = self.money.into_iter().chain(money(&result)).reduce(|sum, money| sum + money);
-        measures::each(store, &record.task, 0, |measure| match measure {
+        let history = measures::each(store, &record.task, 0, |measure| match measure {
             Measure::Request { began, ended, .. } => self.model_times.push(ended - began),
             Measure::Call { entry, .. } => {
                 self.calls += 1;
                 self.failed_calls += usize::from(entry.failure.is_some());
                 tallies.add(entry);
             }
-        })
+        })?;
+        let mut usage = Usage::default();
+        history.spending.values().for_each(|spent| usage += *spent);
+        (self.tasks, self.tokens) = (self.tasks + 1, self.tokens.saturating_add(usage.cost()));
+        let money = money(&Spending::of(&history, service.prices(record)));
+        self.money = self.money.into_iter().chain(money).reduce(|sum, money| sum + money);
+        Ok(())
     }
 }
 

@@ -1,10 +1,13 @@
 //! A task as the API shows it.
 
+use std::collections::BTreeMap;
+
 use axum::extract::State;
 use axum::{Extension, Json};
 use capstan_core::{Outcome, Question, Reason, Stage};
-use capstan_host::TaskResult;
+use capstan_host::{Spending, TaskResult};
 use capstan_runtime::{Files, Past, Summary};
+use capstan_settings::Price;
 use capstan_store::Store;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -159,8 +162,8 @@ impl Asked {
     }
 }
 
-pub fn money(result: &TaskResult) -> Option<f64> {
-    result.spending.iter().filter_map(|spent| spent.money).reduce(|sum, money| sum + money)
+pub fn money(spending: &[Spending]) -> Option<f64> {
+    spending.iter().filter_map(|spent| spent.money).reduce(|sum, money| sum + money)
 }
 
 impl Service {
@@ -173,9 +176,9 @@ impl Service {
         Ok(Files::open(self.base.path(), task, &past.state, &deny)?)
     }
 
-    pub(super) fn result(&self, record: &Record, past: &Past, changed: Vec<String>) -> TaskResult {
-        let prices = self.repos.get(&record.repo).map(|repo| &repo.prices);
-        TaskResult::new(&record.task, past, true, changed, prices.unwrap_or(&Default::default()))
+    pub(super) fn prices(&self, record: &Record) -> &BTreeMap<String, Price> {
+        static NONE: BTreeMap<String, Price> = BTreeMap::new();
+        self.repos.get(&record.repo).map_or(&NONE, |repo| &repo.prices)
     }
 
     pub(super) fn view(&self, store: &Store, user: &User, record: &Record) -> Result<View> {
@@ -183,13 +186,14 @@ impl Service {
         let past = Past::read(store, &record.task)?;
         let (Past { state, history }, files) = (&past, self.files(&record.task, &past)?);
         let changed = files.map(|files| files.changed(&state.tree)).transpose()?.unwrap_or_default();
-        let (result, is_at_rest) = (self.result(record, &past, changed), row.outcome.is_at_rest());
+        let result = TaskResult::new(&record.task, &past, true, changed, self.prices(record));
+        let is_at_rest = row.outcome.is_at_rest();
         let question = state.question().filter(|_| is_at_rest);
         let snapshots = history.snapshots.iter().enumerate();
         row.request.clone_from(&history.request);
         Ok(View {
             r#type: "result",
-            money: money(&result),
+            money: money(&result.spending),
             detail: row.failure.take().unwrap_or(if is_at_rest { result.detail } else { String::new() }),
             answer: result.answer,
             workspace: result.workspace.to_string_lossy().into(),
