@@ -55,6 +55,7 @@ class Served:
     ours: float
     ripgrep: float
     csearch: float
+    bytes_read: int
 
 
 @dataclass
@@ -93,6 +94,9 @@ class Server(rpc.Mcp):
         super().__init__([bench.capstan, "mcp", "serve", "search"], bench.tree, bench.environment())
         # Until it has compared the index with the tree, it scans.
         time.sleep(3)
+
+    def bytes_read(self) -> int:
+        return int(Path(f"/proc/{self.child.pid}/io").read_text().split()[1])
 
     def search(self, pattern: str) -> tuple[float, int]:
         """The seconds taken, and the number of matching lines. No result is kept between calls."""
@@ -154,9 +158,11 @@ def building(bench: Bench) -> None:
 
 def served(bench: Bench, server: Server, pattern: str) -> Served:
     csearch, ripgrep = bench.median(["csearch", "-n", pattern]), bench.median([*RG, pattern])
+    before = server.bytes_read()
     answers = [server.search(pattern) for _ in range(3 * bench.runs)]
+    read = (server.bytes_read() - before) // len(answers)
     lines = bench.compare(pattern, answers[0][1], bench.printed_lines())
-    return Served(pattern, lines, answers[0][0], statistics.median(seconds for seconds, _ in answers), ripgrep, csearch)
+    return Served(pattern, lines, answers[0][0], statistics.median(seconds for seconds, _ in answers), ripgrep, csearch, read)
 
 
 def serving(bench: Bench, patterns: list[str]) -> None:

@@ -1,6 +1,7 @@
 """Runs commands and whole tasks in a trial's repository, as a user at a shell would."""
 
 import json
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ import timing
 
 import bench
 
-from .rows import Figure, median_ms, middle, require
+from .rows import Figure, clocked, median_ms, middle, require
 
 RUNS = 3
 PATIENCE = 600
@@ -54,7 +55,20 @@ class Desk:
         return self.median(["sqlite3", self.trial.home / bench.STATE / "journal.db", query])
 
     def bash(self) -> Figure:
-        return median_ms(self.run(["bash", "-c", "echo step"]).value for _ in range(50))
+        """In the locale that a task's commands get, since bash loads it at each start."""
+        environment = self.trial.environment() | {"LANG": "C.UTF-8"}
+        return median_ms(timing.run(["bash", "-c", "echo step"], self.trial.repo, environment, self.out).seconds * 1e3 for _ in range(50))
+
+    def synced_write(self) -> Figure:
+        """What it costs at least to have a record on disk."""
+        with (self.trial.home / "synced").open("wb", buffering=0) as file:
+
+            def write() -> bool:
+                written = os.pwrite(file.fileno(), bytes(4096), 0)
+                os.fsync(file.fileno())
+                return written == 4096
+
+            return middle(clocked(write, "a synced write") for _ in range(50))
 
     def script(self, calls: list[bench.Json]) -> None:
         self.trial.serve([*calls, self.trial.peer.final("Done.")], keep=0)

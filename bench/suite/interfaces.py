@@ -93,7 +93,8 @@ def calls(desk: Desk, count: int) -> Iterator[Row]:
             return each(lambda arguments: client.tool("read_file", **arguments)[1], name)
 
     floor = "The file server over stdio", by_stdio("files")
-    yield Row("MCP gateway: a read, judged and journalled", size, by_stdio("gateway"), *floor)
+    synced = Figure(floor[1].value + desk.synced_write().value)
+    yield Row("MCP gateway: a read, judged and journalled", size, by_stdio("gateway"), f"{floor[0]}, one synced write", synced)
     with over_http(desk) as post:
         yield Row("MCP file server: a read over HTTP", size, each(post, "MCP over HTTP"), *floor)
     inside = median_ms(desk.reads(count).steps_ms)

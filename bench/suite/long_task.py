@@ -9,7 +9,7 @@ import terminal
 import bench
 
 from . import acp, page
-from .desk import PATIENCE, RUNS, Desk, capstan, has_lines, is_read
+from .desk import BUDGET, PATIENCE, RUNS, Desk, capstan, has_lines, is_read
 from .loop import STEPS
 from .rows import Figure, Row, clocked, middle, require
 
@@ -78,7 +78,7 @@ def reopen(trial: bench.Trial, task: str) -> Figure:
 
 def served(desk: Desk, steps: int, size: str, floor: tuple[str, Figure]) -> Iterator[Row]:
     desk.script(bench.distinct_reads(steps))
-    with server.serving(desk.trial, desk.trial.url) as running:
+    with server.serving(desk.trial, desk.trial.url, *BUDGET) as running:
         (task,) = running.start(range(1))
         running.finish([task])
         yield Row("HTTP: the task", size, page.get(running, f"tasks/{task}", has_lines(1, '"answered"')), *floor)

@@ -31,8 +31,10 @@ def rows(scale: int) -> Iterator[Row]:
         reads = desk.reads(steps).steps_ms
         last, first = median_ms(reads[-20:]), median_ms(reads[:20])
         yield Row("The last 20 read steps", size, last, "The first 20", first, 0.5 if scale == 1 else None)
+        sync = desk.synced_write().value
+        yield Row("Read step, beside its floor", size, median_ms(reads), "One synced write", Figure(sync))
         shell = median_ms(desk.echoes(steps, "--in-place").steps_ms)
-        yield Row("Shell step, beside its floor", size, shell, "`bash -c echo`", desk.bash())
+        yield Row("Shell step, beside its floor", size, shell, "`bash -c echo`, two synced writes", Figure(desk.bash().value + 2 * sync))
 
 
 def beside_peers() -> Iterator[Row]:
