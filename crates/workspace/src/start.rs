@@ -1,5 +1,7 @@
 //! The start of a task: the checkout is read once, into the store and into the worktree.
 
+mod parents;
+
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
@@ -9,6 +11,7 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
+use self::parents::Parents;
 use crate::content::{self, Blob, Entry, Id, Source, permissions};
 use crate::error::{At, Error, Result};
 use crate::folder::{Folder, present};
@@ -107,15 +110,15 @@ fn loose(ignored: &BTreeMap<Rel, Stamp>) -> BTreeMap<Rel, Stamp> {
 
 /// Copies an ignored file with its time, if it is still there and may be read.
 pub(crate) fn copy_loose(from: &Folder, to: &Folder, path: &Rel) -> Result<()> {
-    let Some(source) = readable(from, path)? else { return Ok(()) };
+    let Some(source) = readable(&mut Parents::new(from), path)? else { return Ok(()) };
     let Stamp { mode, .. } = source.stamp;
     let time = Some(source.stamp.modified());
     content::create(&to.around(path).at(path)?, path, mode, time, |copy| source.read(path, copy, &mut |_, _| Ok(())))
         .map(drop)
 }
 
-fn readable(root: &Folder, path: &Rel) -> Result<Option<Source>> {
-    match present(root.around(path).and_then(|parent| Source::open(&parent, path.name()))) {
+fn readable(parents: &mut Parents<'_>, path: &Rel) -> Result<Option<Source>> {
+    match present(parents.around(path).and_then(|parent| Source::open(parent, path.name()))) {
         Err(Errno::ACCESS | Errno::PERM) => Ok(None),
         opened => opened.map(Option::flatten).at(path),
     }
@@ -165,10 +168,11 @@ impl<'a> Reading<'a> {
             sender.send(Ok(std::mem::take(parcel))).map_err(|_| Error::Store("stopped".into()))
         };
         let (mut packer, mut parcel) = (Packer::new()?, Parcel::default());
+        let (mut from, mut to) = (Parents::new(self.from), self.to.map(Parents::new));
         while let Some(share) = self.paths.chunks(SHARE).nth(self.next.fetch_add(1, Ordering::Relaxed)) {
             for path in share {
                 let stored = self.cache.get(path).map(|known| known.0.blob.id);
-                let read = self.file(path, &mut |id, chunk| {
+                let read = take_file(&mut from, to.as_mut(), path, &mut |id, chunk| {
                     if stored != Some(id) {
                         parcel.chunks.push((id, packer.pack(chunk)?));
                         parcel.bytes += chunk.len();
@@ -181,17 +185,22 @@ impl<'a> Reading<'a> {
         }
         Ok(())
     }
+}
 
-    fn file(&self, path: &Rel, sink: content::Sink<'_>) -> Result<Read> {
-        let Some(source) = readable(self.from, path)? else { return Ok(None) };
-        let stamp = source.stamp;
-        let read = |copy: &mut dyn Write| source.read(path, copy, sink);
-        let Some(to) = self.to else { return Ok(Some((read(&mut std::io::sink())?, stamp, None))) };
-        let parent = to.around(path).at(path)?;
-        let (entry, _) = content::create(&parent, path, stamp.mode, Some(stamp.modified()), read)?;
-        // The copy is new, but its modification time is as old as the original's, so a write will show.
-        let mut copy = Stamp::of(&parent.stat(path.name()).at(path)?);
-        copy.racy = stamp.racy;
-        Ok(Some((entry, stamp, Some(copy))))
-    }
+fn take_file(
+    from: &mut Parents<'_>,
+    to: Option<&mut Parents<'_>>,
+    path: &Rel,
+    sink: content::Sink<'_>,
+) -> Result<Read> {
+    let Some(source) = readable(from, path)? else { return Ok(None) };
+    let stamp = source.stamp;
+    let read = |copy: &mut dyn Write| source.read(path, copy, sink);
+    let Some(to) = to else { return Ok(Some((read(&mut std::io::sink())?, stamp, None))) };
+    let parent = to.around(path).at(path)?;
+    let (entry, _) = content::create(parent, path, stamp.mode, Some(stamp.modified()), read)?;
+    // The copy is new, but its modification time is as old as the original's, so a write will show.
+    let mut copy = Stamp::of(&parent.stat(path.name()).at(path)?);
+    copy.racy = stamp.racy;
+    Ok(Some((entry, stamp, Some(copy))))
 }
