@@ -19,7 +19,8 @@ use agent_client_protocol::v1::schema::{self, CancelNotification, ClientRequest}
 use agent_client_protocol::{Error, ErrorCode, Lines, on_receive_notification, on_receive_request};
 use capstan_host::{Failure, Flags, Home, Result};
 use clap::Args;
-use futures::{Sink, Stream, StreamExt, future};
+use futures::channel::mpsc;
+use futures::{SinkExt, Stream, StreamExt, future};
 use tokio::io::AsyncWriteExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
@@ -27,6 +28,7 @@ use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 use self::agent::Agent;
 
 const LONGEST_MESSAGE: usize = 128 << 20;
+const LINES_AT_ONCE: usize = 128;
 
 type Connection = agent_client_protocol::v1::ConnectionTo<agent_client_protocol::Client>;
 type Responder = agent_client_protocol::v1::Responder;
@@ -47,6 +49,7 @@ pub struct Acp {
 pub async fn serve(home: &Home, options: &Acp) -> Result<i32> {
     let agent = Arc::new(Agent::new(home.clone(), options.clone()));
     let (asked, told, ended) = (agent.clone(), agent.clone(), agent.clone());
+    let (sent, lines) = mpsc::channel::<String>(LINES_AT_ONCE);
     let serving = agent_client_protocol::Agent
         .v1()
         .on_receive_request(
@@ -67,10 +70,10 @@ pub async fn serve(home: &Home, options: &Acp) -> Result<i32> {
             ended.close().await;
             Ok(())
         })
-        .connect_to(Lines::new(output(), input()));
+        .connect_to(Lines::new(sent.sink_map_err(io::Error::other), input()));
     let stopped = async |kind| signal(kind).ok()?.recv().await;
     let status = tokio::select! {
-        served = serving => served.map(|()| 0),
+        served = future::try_join(serving, output(lines)) => served.map(|_| 0),
         Some(()) = stopped(SignalKind::interrupt()) => Ok(130),
         Some(()) = stopped(SignalKind::terminate()) => Ok(0),
     };
@@ -90,11 +93,14 @@ fn input() -> impl Stream<Item = io::Result<String>> {
     lines.filter(|line| future::ready(!line.as_ref().is_ok_and(String::is_empty)))
 }
 
-fn output() -> impl Sink<String, Error = io::Error> {
-    futures::sink::unfold(tokio::io::stdout(), |mut out, line: String| async move {
-        out.write_all((line + "\n").as_bytes()).await?;
-        out.flush().await.map(|()| out)
-    })
+/// Each write waits for another thread, so lines that are ready, as the thousands of a replay are, go in one.
+async fn output(lines: mpsc::Receiver<String>) -> std::result::Result<(), Error> {
+    let (mut batches, mut out) = (lines.ready_chunks(LINES_AT_ONCE), tokio::io::stdout());
+    while let Some(batch) = batches.next().await {
+        out.write_all((batch.join("\n") + "\n").as_bytes()).await.map_err(Error::into_internal_error)?;
+        out.flush().await.map_err(Error::into_internal_error)?;
+    }
+    Ok(())
 }
 
 fn respond(responder: Responder, answer: Result<impl serde::Serialize>) {
