@@ -30,16 +30,17 @@ pub fn list(home: &Home, all: bool, json: bool) -> Result<i32> {
                 "discarded": discarded, "parent": parent,
             }));
         } else {
-            let fate = if *merged {
-                ", merged"
-            } else if *discarded {
-                ", discarded"
-            } else {
-                ""
+            let standing = match (*merged, *discarded) {
+                // Its parent's checks judge a child's work, so its own pause waits for nobody.
+                (true, _) if parent.is_some() => "merged into its parent".into(),
+                (true, true) => label(outcome, *reason) + ", merged, discarded",
+                (true, false) => label(outcome, *reason) + ", merged",
+                (false, true) => label(outcome, *reason) + ", discarded",
+                (false, false) => label(outcome, *reason),
             };
             let repository = printable(&checkout.file_name().unwrap_or_default().to_string_lossy()).into_owned();
             let request = console::truncate_str(&printable(request), 60, "…").into_owned();
-            rows.push(vec![task.id, local_time(task.created), label(outcome, *reason) + fate, repository, request]);
+            rows.push(vec![task.id, local_time(task.created), standing, repository, request]);
         }
     }
     match rows.len() {
