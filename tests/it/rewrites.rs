@@ -127,6 +127,38 @@ fn two_faults_are_mended_in_turn() {
 }
 
 #[test]
+fn a_request_for_more_than_a_pass_loses_no_work() {
+    for request in
+        ["Add a comment and make sure the tests pass", "fix the failing test, then comment it", "加注释并让测试通过"]
+    {
+        let project = Project::calculator();
+        let model = small(vec![edit("calc.py", "def add", "# Sums.\ndef add")], &[RIGHT]);
+        run(&project, &model, request, &[]).ends("preexisting");
+        assert_eq!(project.read("calc.py"), format!("# Sums.\n{BUGGY}"), "{request}");
+    }
+}
+
+#[test]
+fn neither_a_secret_nor_the_faulty_line_is_shown_in_a_failure() {
+    let key = format!("ghp_{}", "a1B2".repeat(9));
+    let project = Project::committed(&[("calc.py", &BUGGY.replace("a - b", "a + b + absent")), ("test_calc.py", TEST)]);
+    let check = format!("python3 -m unittest || {{ echo {}''{}; false; }}", &key[..2], &key[2..]);
+    let model = small(Vec::new(), &[RIGHT]);
+    run(&project, &model, "fix the failing test", &["--check", &check]).ends("verified");
+    let asked = text(&model.requests().into_iter().find(is_begun).unwrap());
+    assert_has(&asked, &["NameError", "[REDACTED"]);
+    assert!(!asked.contains(&key) && !asked.contains("+ absent"), "{asked}");
+}
+
+#[test]
+fn an_old_failure_of_another_check_rejects_no_rewrite() {
+    let project = Project::calculator();
+    let checks = ["--check", "python3 -m unittest", "--check", "false"];
+    run(&project, &small(Vec::new(), &[RIGHT]), "fix the failing test", &checks).ends("preexisting");
+    assert_eq!(project.read("calc.py"), "def add(a, b):\n    return a + b\n");
+}
+
+#[test]
 fn a_pass_by_luck_is_not_kept() {
     let project = Project::calculator();
     let lucky = "python3 -m unittest || { grep -q 'a \\* b' calc.py && mkdir /tmp/luck; }";

@@ -9,9 +9,32 @@ const CONDITIONS: &[&str] = &["if", "whether", "would", "until", "except"];
 const NEGATIONS: &[&str] = &["not", "t", "cannot", "never"];
 const CONJUNCTIONS: &[&str] = &["and", "but", "so", "because", "since"];
 const TESTS: &[&str] = &["test", "tests", "pytest", "unittest", "check", "checks", "suite"];
+const POLITE: &[&str] = &["please", "can", "could", "you"];
 const REPAIRS: &[&str] = &["fix", "repair", "mend", "make", "get"];
 const STATES: &[&str] =
     &["pass", "passes", "passing", "green", "fail", "fails", "failing", "failed", "failure", "failures", "broken"];
+/// These ask for other work too, which passing tests would not show to be done.
+const OTHER_WORK: &[&str] = &[
+    "and",
+    "sure",
+    "ensure",
+    "keep",
+    "still",
+    "also",
+    "then",
+    "implement",
+    "refactor",
+    "rename",
+    "create",
+    "write",
+    "remove",
+    "update",
+    "upgrade",
+    "support",
+    "document",
+];
+const OTHER_WORK_IN_CHINESE: &[&str] =
+    &["确保", "保证", "并", "然后", "添加", "新增", "实现", "重构", "重命名", "删除", "更新"];
 /// A longer request is likely to ask for more than that.
 const MOST_WORDS: usize = 40;
 
@@ -40,10 +63,14 @@ pub(crate) fn says_tests_pass(text: &str) -> bool {
     })
 }
 
+/// Whether passing tests are all that a request asks for. In doubt they are not.
 pub(crate) fn asks_for_a_pass(text: &str) -> bool {
     let text = text[..text.floor_char_boundary(32 * MOST_WORDS)].to_lowercase();
     let all = words(&text);
-    let in_english = has(&all, TESTS) && has(&all, REPAIRS) && has(&all, STATES);
-    let in_chinese = text.contains("测试") && ["通过", "失败"].iter().any(|word| text.contains(word));
-    all.len() <= MOST_WORDS && (in_english || (in_chinese && text.contains(['修', '让', '使'])))
+    let repairs = all.iter().find(|word| !POLITE.contains(word)).is_some_and(|verb| REPAIRS.contains(verb));
+    let in_english = repairs && has(&all, TESTS) && has(&all, STATES) && !has(&all, OTHER_WORK);
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    let in_chinese =
+        says(&["测试"]) && says(&["通过", "失败"]) && says(&["修复", "修好", "让"]) && !says(OTHER_WORK_IN_CHINESE);
+    all.len() <= MOST_WORDS && (in_english || in_chinese)
 }

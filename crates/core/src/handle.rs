@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::state::{OpenCall, Phase, Progress};
+use crate::state::{Cause, OpenCall, Phase, Progress};
 use crate::{
     Attachment, Call, CallId, CallResult, Check, CheckKind, Effect, Event, Failure, Inspection, Note, Outcome, PLAN,
-    Preview, Question, Reason, Spent, State, Step, Suspect, Tree, advance, gate, own_tools, prompt, reflect, rewrite,
+    Preview, Question, Reason, Rewrite, Spent, State, Step, Suspect, Tree, advance, gate, own_tools, prompt, reflect,
+    rewrite,
 };
 
 /// What a provider's "too long" cannot shrink the window below.
@@ -177,12 +178,11 @@ fn facts(state: &State, input: Input) -> Result<Vec<Event>, Refusal> {
         Input::Rewrote { suspect, old_text, new_text } => vec![rewrite::propose(state, suspect, &old_text, &new_text)],
         Input::Restored(Err(why)) => vec![Event::NotRestored { why }],
         Input::Restored(Ok(Capture { tree, changed })) => {
-            let number = state.restoring.as_ref().and_then(|restoring| restoring.number);
-            let text = match (number, &state.attempt.rewriting) {
-                (Some(number), _) => prompt::undone(number, &changed),
-                (None, None) => prompt::ROLLED_BACK.into(),
-                (None, Some(rewriting)) if rewriting.samples == 0 => prompt::STARTED_AFRESH.into(),
-                (None, Some(_)) => String::new(),
+            let text = match state.restoring.as_ref().map(|restoring| restoring.cause) {
+                Some(Cause::Undo(number)) => prompt::undone(number, &changed),
+                Some(Cause::Afresh) => prompt::STARTED_AFRESH.into(),
+                Some(Cause::Trial) => String::new(),
+                Some(Cause::RollBack) | None => prompt::ROLLED_BACK.into(),
             };
             vec![Event::Restored { tree, text }]
         }
@@ -265,7 +265,9 @@ fn obey(state: &State, user: String, command: Command, running: bool) -> Result<
             let waiting = question.filter(|(_, question)| matches!(question, Question::Approval { .. }));
             let superseded = waiting.map(|(call, _)| declined(call, Some(prompt::SUPERSEDED.into())));
             let renewed = (state.terms.options.conversation && state.spent() > 0).then_some(Event::Renewed);
-            superseded.into_iter().chain(renewed).chain([Event::Said { user: user.clone(), text, images }]).collect()
+            let unproven = (state.is_trying_a_rewrite() && state.is_checking()).then(|| Rewrite::TakenBack.into());
+            let said = Event::Said { user: user.clone(), text, images };
+            [superseded, unproven, renewed, Some(said)].into_iter().flatten().collect()
         }
         (Command::Approve { call: shown, .. } | Command::Deny { call: shown, .. }, question)
             if shown.is_some() && shown != question.map(|(call, _)| call) =>

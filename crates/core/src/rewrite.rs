@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::verify::Checked;
-use crate::{Call, CallId, CheckKind, Event, Input, Ran, Report, State, Status, Tree, prompt};
+use crate::{Call, CallId, Check, Event, Input, Ran, Report, State, Status, Tree, prompt};
 
 /// Replies of the model, whether or not they gave something new to try.
 const MOST_SAMPLES: usize = 120;
@@ -111,23 +111,32 @@ fn is_better(now: &Report, before: &Report) -> bool {
     now.status == Status::Failed && now.named && before.named && has_fewer && now.tests_run >= before.tests_run
 }
 
-/// Whether this result of a check lets the rewrite on trial stay.
-pub(crate) fn is_good(state: &State, report: &Report) -> bool {
-    let rewriting = state.attempt.rewriting.as_ref();
-    report.status == Status::Passed || rewriting.is_some_and(|it| is_better(report, &it.failure.report))
+/// Whether this result lets the rewrite on trial stay: the failing check must improve, and no other be worse.
+pub(crate) fn is_good(state: &State, command: &str, report: &Report) -> bool {
+    let Some(Rewriting { failure, .. }) = &state.attempt.rewriting else { return false };
+    let is_old = |start: &Ran| report.failures.iter().all(|it| start.report.failures.contains(it));
+    match report.status {
+        Status::Passed => true,
+        _ if command == failure.command => is_better(report, &failure.report),
+        Status::Failed => state.baseline.get(command).is_some_and(is_old),
+        status => status == Status::NoTests,
+    }
 }
 
 /// Rewrites come when a step's tests first fail, and again after each one that is kept.
-pub(crate) fn due(state: &State, failed: &[&Checked<'_>]) -> Option<Event> {
-    let steady = |checked: &&&Checked<'_>| checked.again.is_none_or(|again| again.status != Status::Passed);
-    let test = failed.iter().filter(steady).find(|it| matches!(it.check.kind, CheckKind::Given | CheckKind::Tests))?;
+pub(crate) fn due(state: &State, results: &[Checked<'_>]) -> Option<Event> {
+    let is_steady = |it: &&Checked<'_>| it.has_failed() && it.again.is_none_or(|again| again.status != Status::Passed);
+    let test = results.iter().filter(is_steady).find(|it| it.is_test())?;
     let attempt = &state.attempt;
-
-    let at_start = (state.baseline.get(&test.check.command))
-        .filter(|start| start.report.status == Status::Failed && !is_better(test.report, &start.report))
-        .filter(|_| attempt.wants_a_pass && attempt.from.is_start());
+    let is_no_better = |it: &Checked<'_>| {
+        it.has_failed()
+            && it.at_start.is_some_and(|start| start.status == Status::Failed && !is_better(it.report, start))
+    };
+    let may_roll_back = attempt.wants_a_pass && attempt.from.is_start() && !attempt.is_edited_by_hand;
+    let at_start =
+        state.baseline.get(&test.check.command).filter(|_| may_roll_back && results.iter().all(is_no_better));
     let evidence = Evidence {
-        failure: Ran { report: test.report.clone(), excerpt: test.excerpt.into() },
+        failure: Ran { command: test.check.command.clone(), report: test.report.clone(), excerpt: test.excerpt.into() },
         at_start: at_start.cloned(),
         anywhere: attempt.wants_a_pass || !state.setup.checks.is_empty(),
     };
@@ -157,9 +166,13 @@ pub(crate) fn next(state: &State) -> Option<Event> {
     (!goes_on).then(|| Rewrite::Over.into())
 }
 
-/// The rewrite on trial has been good in every check, twice.
-pub(crate) fn kept(state: &State) -> Option<Event> {
-    let Rewriting { trial, samples, afresh, .. } = state.attempt.rewriting.as_ref()?;
+/// The rewrite on trial has been good in each of `checks`, twice.
+pub(crate) fn verdict(state: &State, checks: &[Check]) -> Option<Event> {
+    let Rewriting { trial, samples, afresh, failure, .. } = state.attempt.rewriting.as_ref()?;
+    // Checks are chosen by the files that changed, so those of a wrong suspect can leave the failing one out.
+    if !checks.iter().any(|check| check.command == failure.command) {
+        return Some(Rewrite::TakenBack.into());
+    }
     let answer = prompt::rewritten(trial.as_ref()?, *samples, *afresh, &state.answer);
     Some(Rewrite::Kept { answer }.into())
 }

@@ -109,6 +109,7 @@ pub(crate) struct Attempt {
     pub wants_a_pass: bool,
     pub rewriting: Option<Rewriting>,
     pub has_rewritten: bool,
+    pub is_edited_by_hand: bool,
 }
 
 impl Attempt {
@@ -133,6 +134,7 @@ impl Attempt {
             wants_a_pass: false,
             rewriting: None,
             has_rewritten: false,
+            is_edited_by_hand: false,
         }
     }
 }
@@ -148,8 +150,18 @@ pub(crate) enum Obstacle {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Restoring {
     pub to: Tree,
-    /// The snapshot that a person named; `None` in a roll-back.
-    pub number: Option<usize>,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Cause {
+    /// To the snapshot that a person named.
+    Undo(usize),
+    RollBack,
+    /// Rewrites are to start without the step's own changes.
+    Afresh,
+    /// A rewrite is taken back.
+    Trial,
 }
 
 #[derive(Clone, Debug, PartialEq)]

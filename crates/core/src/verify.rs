@@ -73,6 +73,7 @@ impl Report {
 /// One run of a check, with the useful lines of its output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ran {
+    pub command: String,
     pub report: Report,
     pub excerpt: String,
 }
@@ -108,7 +109,7 @@ impl State {
     pub(crate) fn checked(&mut self, index: usize, run: Run, report: &Report, excerpt: &str) {
         let Some(Verification { inspection, runs }) = &mut self.verification else { return };
         let (Some(check), Some(runs)) = (inspection.checks.get(index), runs.get_mut(index)) else { return };
-        let ran = || Ran { report: report.clone(), excerpt: excerpt.into() };
+        let ran = || Ran { command: check.command.clone(), report: report.clone(), excerpt: excerpt.into() };
         match run {
             Run::First => runs.first = Some(ran()),
             Run::Again => runs.again = Some(report.clone()),
@@ -142,11 +143,11 @@ pub(crate) fn next(state: &State) -> Option<Event> {
             let call = Call { id: CallId(state.next_call), name: "run_command".into(), arguments };
             Some(Event::CheckQueued { call, index, run })
         };
-        let Some(Ran { report, excerpt }) = &runs.first else { return queue(Run::First) };
+        let Some(Ran { report, excerpt, .. }) = &runs.first else { return queue(Run::First) };
         if state.is_trying_a_rewrite() {
             // Among many tries, one would pass a flaky test by luck. So each must pass twice.
             match &runs.again {
-                _ if !rewrite::is_good(state, report) => return Some(Rewrite::TakenBack.into()),
+                _ if !rewrite::is_good(state, &check.command, report) => return Some(Rewrite::TakenBack.into()),
                 None => return queue(Run::Again),
                 Some(again) if (again.status, &again.failures) == (report.status, &report.failures) => continue,
                 Some(_) => return Some(Rewrite::TakenBack.into()),
@@ -165,20 +166,18 @@ pub(crate) fn next(state: &State) -> Option<Event> {
         results.push(checked);
     }
     if state.is_trying_a_rewrite() {
-        return if runs.is_empty() { Some(Rewrite::TakenBack.into()) } else { rewrite::kept(state) };
+        return rewrite::verdict(state, &inspection.checks);
     }
     Some(verdict(state, inspection, &results))
 }
 
 fn verdict(state: &State, inspection: &Inspection, results: &[Checked<'_>]) -> Event {
-    let tests = |checked: &&Checked<'_>| matches!(checked.check.kind, CheckKind::Given | CheckKind::Tests);
-    let failed: Vec<_> =
-        results.iter().filter(|checked| matches!(checked.report.status, Status::Failed | Status::TimedOut)).collect();
-    if let Some(event) = rewrite::due(state, &failed) {
+    let failed: Vec<_> = results.iter().filter(|checked| checked.has_failed()).collect();
+    if let Some(event) = rewrite::due(state, results) {
         return event;
     }
     // A project's own tests know its language better than our grammars do.
-    let tested = results.iter().filter(tests).any(|checked| checked.report.status == Status::Passed);
+    let tested = results.iter().any(|checked| checked.is_test() && checked.report.status == Status::Passed);
     let syntax_errors = if tested { &[][..] } else { &inspection.syntax_errors };
     if (!failed.is_empty() || !syntax_errors.is_empty())
         && let Some(event) = reflect::on_failure(state, &failed, syntax_errors, &inspection.concerns)
@@ -237,6 +236,14 @@ impl Checked<'_> {
             Some(count @ 2..) => format!("`{}` ({count} tests)", self.check.command),
             _ => format!("`{}`", self.check.command),
         }
+    }
+
+    pub fn is_test(&self) -> bool {
+        matches!(self.check.kind, CheckKind::Given | CheckKind::Tests)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self.report.status, Status::Failed | Status::TimedOut)
     }
 
     pub fn is_flaky(&self, failure: &String) -> bool {

@@ -13,9 +13,10 @@ pub const REWRITER: &str = "You are an expert programmer.";
 pub(crate) const STARTED_AFRESH: &str = "Your changes did not help, so they were rolled back.";
 
 /// The old body is left out, because a small model copies what it sees, fault and all.
-pub fn rewrite(name: &str, failure: &str) -> String {
+pub fn rewrite(name: &str, old_body: &str, failure: &str) -> String {
+    let is_quoted = |line: &&str| old_body.lines().any(|old| old.trim() == *line);
     let tells = |line: &&str| line.contains(char::is_alphanumeric) && !PLUMBING.iter().any(|it| line.starts_with(it));
-    let lines: Vec<_> = failure.lines().map(str::trim).filter(tells).collect();
+    let lines: Vec<_> = failure.lines().map(str::trim).filter(|line| tells(line) && !is_quoted(line)).collect();
     let all = lines.join("\n");
     let end = tokens::tail(&all, FAILURE_TOKENS);
     // The last of several failures may be another function's.

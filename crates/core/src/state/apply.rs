@@ -1,6 +1,6 @@
 //! Records each event in the state. There is no policy here, so opening an old journal decides nothing again.
 
-use super::{Attempt, Phase, Progress, Restoring, State};
+use super::{Attempt, Cause, Phase, Progress, Restoring, State};
 use crate::verify::Verification;
 use crate::{Access, CallResult, Choice, Command, Event, Failure, Note, Outcome, Question, Tool, Ward, claim, prompt};
 
@@ -105,9 +105,8 @@ impl State {
             Event::CallFinished { call, result } => self.finished(*call, result),
             Event::Snapshot { tree, call } => {
                 self.tree = tree.clone();
-                // Taking a rewrite back would take a person's edit with it.
-                if call.is_none() && self.attempt.rewriting.is_some() {
-                    self.stop_rewriting();
+                if call.is_none() {
+                    self.edited_by_hand();
                 }
             }
             Event::Inspected { inspection } => {
@@ -123,20 +122,22 @@ impl State {
                 self.attempt.account = text.clone();
                 self.attempt.failed = Some((self.tree.clone(), *broken));
                 if *choice == Choice::RollBack {
-                    self.restoring = Some(Restoring { to: self.attempt.from.clone(), number: None });
+                    self.restoring = Some(Restoring { to: self.attempt.from.clone(), cause: Cause::RollBack });
                 }
                 self.retrieve(text);
             }
             Event::Rewriting { rewrite } => self.rewrote(rewrite),
             Event::Undoing { number, tree, .. } => {
                 self.stop_rewriting();
-                self.restoring = Some(Restoring { to: tree.clone(), number: Some(*number) });
+                self.restoring = Some(Restoring { to: tree.clone(), cause: Cause::Undo(*number) });
             }
             Event::Restored { tree, .. } => {
                 self.tree = tree.clone();
-                match self.restoring.take() {
+                match self.restoring.take().map(|restoring| restoring.cause) {
                     _ if let Some(rewriting) = &mut self.attempt.rewriting => rewriting.base = tree.clone(),
-                    Some(Restoring { number: None, .. }) => self.attempt.rolled_back = true,
+                    Some(Cause::RollBack) => self.attempt.rolled_back = true,
+                    // A person has spoken meanwhile, and their step starts here.
+                    Some(Cause::Afresh | Cause::Trial) => self.attempt.from = tree.clone(),
                     _ => self.attempt = Attempt::from(tree),
                 }
             }

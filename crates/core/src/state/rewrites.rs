@@ -1,6 +1,6 @@
 //! Records the moves of a spell of rewrites.
 
-use super::{Phase, Restoring, State};
+use super::{Cause, Phase, Restoring, State};
 use crate::{Rewrite, Rewriting};
 
 impl State {
@@ -13,7 +13,7 @@ impl State {
             (Rewrite::Begun { suspects, base, failure }, rewriting) => {
                 let (suspects, base, failure) = (suspects.clone(), base.clone(), failure.clone());
                 let afresh = base != self.tree;
-                self.restoring = afresh.then(|| Restoring { to: base.clone(), number: None });
+                self.restoring = afresh.then(|| Restoring { to: base.clone(), cause: Cause::Afresh });
                 *rewriting = Some(Rewriting { suspects, failure, samples: 0, base, afresh, trial: None });
             }
             (Rewrite::Barren, Some(rewriting)) => rewriting.samples += 1,
@@ -23,12 +23,22 @@ impl State {
             }
             (Rewrite::TakenBack, Some(rewriting)) => {
                 rewriting.trial = None;
-                self.restoring = Some(Restoring { to: rewriting.base.clone(), number: None });
+                self.restoring = Some(Restoring { to: rewriting.base.clone(), cause: Cause::Trial });
             }
             (Rewrite::Kept { answer }, rewriting) => {
-                (*rewriting, self.phase, self.answer) = (None, Phase::Verify, answer.clone());
+                (*rewriting, self.phase, self.answer) = (None, Phase::Concluded, answer.clone());
                 self.attempt.has_rewritten = false;
             }
+            _ => self.stop_rewriting(),
+        }
+    }
+
+    /// Nothing may be taken back that would take a person's edit with it.
+    pub(super) fn edited_by_hand(&mut self) {
+        self.attempt.is_edited_by_hand = true;
+        match &mut self.attempt.rewriting {
+            // No rewrite is in the workspace yet.
+            Some(rewriting) if self.phase == Phase::Rewrite => rewriting.base = self.tree.clone(),
             _ => self.stop_rewriting(),
         }
     }

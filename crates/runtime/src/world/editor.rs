@@ -60,7 +60,8 @@ impl World {
     /// Whether the model is sent back to errors in the `changed` files, and the inputs that say so.
     pub(super) async fn editor_errors(&mut self, state: &State, changed: &[&str]) -> (bool, Vec<Input>) {
         // The editor sees the checkout, so what it says is not about a worktree's files.
-        if !state.setup.in_place || state.terms.policy.read_only || self.editor.rounds >= MOST_ROUNDS {
+        let is_due = self.editor.rounds < MOST_ROUNDS && !state.is_trying_a_rewrite();
+        if !state.setup.in_place || state.terms.policy.read_only || !is_due {
             return (false, Vec::new());
         }
         let mut inquiries = self.tools.client.error_inquiries(changed);

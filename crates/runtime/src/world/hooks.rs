@@ -37,6 +37,7 @@ impl World {
         // In these modes nothing may change, not by a formatter either.
         let only_looks = (state.awaits_plan() || state.terms.policy.read_only) && state.tree.is_start();
         if only_looks
+            || state.is_trying_a_rewrite()
             || state.setup.parent.is_some()
             || !self.around.hooks.iter().any(|hook| hook.when == Moment::TaskEnd)
         {

@@ -22,6 +22,7 @@ const CONTEXT_TOKENS: usize = 500;
 const MOST_OUTPUT: usize = 500;
 const LARGEST_FILE: u64 = 1 << 20;
 const CHECKING_TIME: Duration = Duration::from_secs(600);
+const UNKNOWN_TRIAL_TIME: Duration = Duration::from_secs(60);
 const LEAST_TRIAL_TIME: Duration = Duration::from_secs(3);
 
 /// What this process knows of the rewrites so far.
@@ -31,17 +32,23 @@ pub(super) struct Trials {
     /// Of the checks that have come to an end.
     longest_check: Option<Duration>,
     checking_time: Duration,
+    timeouts: u32,
+    /// The rewrite on trial.
+    latest: String,
 }
 
 impl Trials {
-    /// A rewrite may never return, so its checks get little more time than checks have needed.
+    /// A rewrite may never return, so its checks get little more time than checks have needed. But a check that fails
+    /// early says little of how long a pass takes, so each time-out doubles that.
     pub fn time_limit(&self) -> Option<Duration> {
-        self.longest_check.map(|longest| LEAST_TRIAL_TIME + 10 * longest)
+        let usual = self.longest_check.map_or(UNKNOWN_TRIAL_TIME, |longest| LEAST_TRIAL_TIME + 10 * longest);
+        usual.checked_mul(2_u32.saturating_pow(self.timeouts))
     }
 
     pub fn checked(&mut self, time: Duration, timed_out: bool, is_trial: bool) {
         if is_trial {
             self.checking_time += time;
+            self.timeouts += u32::from(timed_out && self.tried.remove(&self.latest));
         } else if !timed_out {
             self.longest_check = self.longest_check.max(Some(time));
         }
@@ -101,8 +108,9 @@ impl World {
             before: Some(file.as_bytes()),
             after: Some(after.as_bytes()),
         };
-        let is_new =
-            !filling.is_empty() && gist(&new_text) != gist(&old_text) && self.trials.tried.insert(gist(&new_text));
+        self.trials.latest = gist(&new_text);
+        let differs = !filling.is_empty() && self.trials.latest != gist(&old_text);
+        let is_new = differs && self.trials.tried.insert(self.trials.latest.clone());
         inputs.push(if is_new && capstan_checks::syntax_errors(&[change]).is_empty() {
             Input::Rewrote { suspect: suspect.clone(), old_text, new_text }
         } else {
@@ -126,7 +134,8 @@ impl World {
         (suspect, failure): (&Suspect, &str),
         sample: usize,
     ) -> (Option<String>, Vec<Input>) {
-        let (question, (above, head), reader) = (prompt::rewrite(&suspect.name, failure), cut.above(), cut.reader());
+        let question = prompt::rewrite(&suspect.name, &cut.old_body(), &sight.redactor.redact(failure));
+        let ((above, head), reader) = (cut.above(), cut.reader());
         let above = sight.redactor.redact(&above);
         let text = prompt::rewrite_begun(&suspect.path, &[tokens::tail(&above, CONTEXT_TOKENS), &head].concat());
         let cost = (tokens::estimate(&question) + tokens::estimate(&text)) as u64;
