@@ -1,5 +1,7 @@
 //! Finds text that differs from what a model sent only in whitespace.
 
+mod window;
+
 use std::ops::Range;
 
 fn is_word(letter: char) -> bool {
@@ -26,9 +28,11 @@ pub fn find(text: &str, old: &str) -> Vec<Range<usize>> {
     if needle.is_empty() {
         return Vec::new();
     }
+    let window = window::around(text, old.split(|letter| !is_word(letter)), needle.chars().count());
+    let (offset, part) = (window.start, &text[window]);
     // Walks the text again beside its squeezed form, which costs less memory than a table of offsets.
     let cursor = || {
-        let (mut letters, mut passed) = (significant(text), 0);
+        let (mut letters, mut passed) = (significant(part), 0);
         move |target: usize| {
             letters.find(|(_, letter)| {
                 passed += letter.len_utf8();
@@ -37,10 +41,10 @@ pub fn find(text: &str, old: &str) -> Vec<Range<usize>> {
         }
     };
     let (mut first, mut last) = (cursor(), cursor());
-    let squeezed = squeeze(text);
+    let squeezed = squeeze(part);
     let spans = super::occurrences(&squeezed, &needle).filter_map(|start| {
         let ((start, _), (end, letter)) = (first(start)?, last(start + needle.len() - 1)?);
-        Some(start..end + letter.len_utf8())
+        Some(offset + start..offset + end + letter.len_utf8())
     });
     let margins = [&old[..old.len() - old.trim_start().len()], &old[old.trim_end().len()..]];
     let breaks = margins.map(|margin| margin.contains('\n'));

@@ -67,6 +67,27 @@ async fn a_match_that_differs_in_whitespace_keeps_the_files_layout() {
 }
 
 #[tokio::test]
+async fn a_match_that_differs_in_whitespace_is_found_anywhere_in_a_long_file() {
+    let (bench, gap) = (Bench::files().await, " ".repeat(500));
+    let filler = "other(价格) # total\n".repeat(50);
+    for (there, old) in [
+        ("total=价格+rare".to_owned(), "total = 价格 + rare"),
+        (format!("(({gap}unusual{gap}))"), "((unusual))"),
+        ("a+b+c+d+e+f+g+h+i+j".to_owned(), "a + b + c + d + e + f + g + h + i + j"),
+        ("}];".to_owned(), "} ] ;"),
+    ] {
+        let edit = json!({"path": "f", "old_text": old, "new_text": "new"});
+        for (before, after) in [("", filler.as_str()), (&filler, &filler), (&filler, "")] {
+            bench.put("f", format!("{before}{there}\n{after}"));
+            bench.call("edit_file", edit.clone()).await;
+            assert_eq!(bench.text("f"), format!("{before}new\n{after}"), "{old}");
+        }
+        bench.put("f", format!("{there}\n{filler}{there}"));
+        bench.call("edit_file", edit).await.refused("whitespace from lines 1, 52");
+    }
+}
+
+#[tokio::test]
 async fn a_doubtful_edit_is_refused_and_changes_nothing() {
     let bench = Bench::files().await;
     let code = "import os\n\ndef total(items):\n    return sum(items)\n\nmain()\n";
