@@ -1,7 +1,11 @@
 """The agent loop"""
 
+import contextlib
 import functools
+import http.client
+import statistics
 from collections.abc import Callable, Iterator
+from urllib.parse import urlsplit
 
 import bench
 
@@ -32,9 +36,23 @@ def rows(scale: int) -> Iterator[Row]:
         last, first = median_ms(reads[-20:]), median_ms(reads[:20])
         yield Row("The last 20 read steps", size, last, "The first 20", first, 0.5 if scale == 1 else None)
         sync = desk.synced_write().value
-        yield Row("Read step, beside its floor", size, median_ms(reads), "One synced write", Figure(sync))
+        floor = Figure(bare_request(desk) + sync)
+        yield Row("Read step, beside its floor", size, median_ms(reads), "Python sending as long a request, one synced write", floor)
         shell = median_ms(desk.echoes(steps, "--in-place").steps_ms)
-        yield Row("Shell step, beside its floor", size, shell, "`bash -c echo`, two synced writes", Figure(desk.bash().value + 2 * sync))
+        floor = Figure(bare_request(desk) + desk.bash().value + 2 * sync)
+        yield Row("Shell step, beside its floor", size, shell, "The same with two synced writes, and `bash -c echo`", floor)
+
+
+def bare_request(desk: Desk) -> float:
+    """A step that only sends the conversation, at the median length of the last task's."""
+    length = statistics.median_low(request["bytes"] for request in desk.trial.requests())
+    body = b'{"tools":[{}]}'.ljust(length)
+    desk.script([])
+    with contextlib.closing(http.client.HTTPConnection(urlsplit(desk.trial.url).netloc)) as connection:
+        for _ in range(50):
+            connection.request("POST", "/v1/chat/completions", body)
+            require(b"Done." in connection.getresponse().read(), "a bare request")
+    return statistics.median(desk.trial.gaps_ms())
 
 
 def beside_peers() -> Iterator[Row]:
