@@ -1,5 +1,8 @@
 //! Backups, and the command line on Postgres.
 
+#[cfg(target_os = "linux")]
+pub mod stored;
+
 use std::fs;
 use std::path::Path;
 

@@ -7,6 +7,7 @@ use base64::Engine;
 use capstan_testkit::ScriptedModel;
 
 use super::pane::{Pane, model_flags};
+use crate::database::stored::every_format;
 use crate::project::{Project, done};
 use crate::script::{assert_has, heard, listing};
 
@@ -114,4 +115,17 @@ fn the_draft_goes_to_the_users_editor_and_back() {
     pane.sees("› about pears");
     pane.types(" too");
     pane.sees("› about pears too");
+}
+
+#[test]
+fn a_history_stored_by_an_earlier_version_is_recalled() {
+    for stored in every_format() {
+        let model = ScriptedModel::start(vec![done()]);
+        let chat = stored.command(&["--model=compatible/scripted", "--base-url", &model.url()]);
+        let pane = Pane::shell(&stored.project, 100, 40);
+        pane.enter(&format!("bwrap {}", shlex::try_join(chat.get_args().filter_map(|word| word.to_str())).unwrap()));
+        pane.sees("tokens · context");
+        pane.press("Up");
+        pane.sees("› about apples");
+    }
 }
