@@ -101,7 +101,19 @@ fn checks(repository: &Repository) -> (Status, String) {
     if checks.is_empty() {
         return (Status::Warning, "no tests found, so changes end in review; name a check with --check".into());
     }
-    (Status::Ok, checks.into_iter().map(|check| check.command).collect::<Vec<_>>().join("\n"))
+    let commands: Vec<_> = checks.iter().map(|check| check.command.as_str()).collect();
+    let programs = commands.iter().filter_map(|command| command.split_whitespace().next());
+    // A container has programs of its own.
+    let missing = programs.filter(|program| repository.settings.sandbox.image.is_none() && is_missing(program));
+    with_doubts(commands.join("\n"), missing.map(|program| format!("{program} is not on PATH: install it")))
+}
+
+/// Only a plain name is looked up: a path or an assignment takes its meaning from the workspace.
+fn is_missing(program: &str) -> bool {
+    let mut look_up = Command::new("bash");
+    look_up.args(["-c", r#"command -v -- "$0""#, program]);
+    program.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
+        && look_up.output().is_ok_and(|found| !found.status.success())
 }
 
 async fn model(repository: &Repository, flags: &ModelFlags) -> Finding {

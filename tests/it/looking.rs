@@ -130,6 +130,16 @@ fn list_shows_each_task_newest_first_and_hides_discarded_ones() {
 }
 
 #[test]
+fn doctor_warns_of_a_check_whose_program_is_not_installed() {
+    let project = Project::calculator();
+    for (check, status) in [("absent-runner test", "warning"), ("cd . && make", "ok"), ("CI=1 make", "ok")] {
+        project.settings(&format!("checks = ['{check}']"));
+        let lines = project.capstan(&["doctor", "--json"]).lines();
+        assert_eq!(lines.iter().find(|line| line["check"] == "checks").unwrap()["status"], status, "{check}");
+    }
+}
+
+#[test]
 fn doctor_tries_each_part_and_names_the_one_that_is_wrong() {
     let project = Project::calculator();
     let [good, overloaded] = [done(), Turn::status(503, None)].map(|turn| ScriptedModel::start(vec![turn]));
