@@ -25,6 +25,8 @@ jobs:
           rustup toolchain install 1.95.0 --profile minimal
           rustup default 1.95.0
       - run: scripts/package
+        env:
+          DEB_MAINTAINER: ${{ github.repository_owner }} <${{ github.repository_owner }}@users.noreply.github.com>
       - name: Check that the tag names this version
         run: test "$(target/release/capstan --version)" = "capstan ${GITHUB_REF_NAME#v}"
       - uses: actions/upload-artifact@v4
