@@ -84,7 +84,7 @@ pub async fn post_review(home: &Home, PostReview { file, pr, route }: PostReview
 }
 
 fn read(file: &Path) -> Result<Draft> {
-    let (name, mut bytes) = (file.display().to_string(), Vec::new());
+    let name = file.display().to_string();
     let wrong = |why: &dyn std::fmt::Display| {
         Failure::usage(format!(
             "cannot read a review from {name}: {why}\n hint: give what `capstan review --json` printed"
@@ -94,7 +94,7 @@ fn read(file: &Path) -> Result<Draft> {
         "-" => Box::new(io::stdin()),
         _ => Box::new(std::fs::File::open(file).map_err(|error| wrong(&error))?),
     };
-    input.take(LARGEST_REVIEW).read_to_end(&mut bytes).map_err(|error| wrong(&error))?;
+    let bytes = capstan_text::read_bounded(input, LARGEST_REVIEW).map_err(|error| wrong(&error))?;
     let text = capstan_text::decode(&name, &bytes, None).map_err(Failure::usage)?.text;
     serde_json::from_str(&text).map_err(|error| wrong(&error))
 }

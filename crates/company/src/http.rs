@@ -191,7 +191,7 @@ impl Service {
             let hint = format!("set services.{}.ca_file to certificates in PEM form", self.name());
             Error::unavailable(format!("cannot use {}: {why}", path.display()), hint)
         };
-        let bytes = std::fs::read(path).map_err(|error| wrong(&error))?;
+        let bytes = capstan_text::read_named(path, 4 << 20).map_err(|error| wrong(&error))?;
         let pem = capstan_text::decode("it", &bytes, None).map_err(|error| wrong(&error))?;
         let found = Certificate::from_pem_bundle(pem.text.as_bytes()).ok().filter(|found| !found.is_empty());
         found.ok_or_else(|| wrong(&"it holds no certificate"))

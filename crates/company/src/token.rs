@@ -7,6 +7,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use capstan_settings::{ServiceKind, ServiceSettings};
+use tokio::io::AsyncReadExt;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 const LONGEST: usize = 16 << 10;
@@ -80,10 +81,8 @@ fn stored(settings: &ServiceSettings) -> Option<Read> {
     }
     let path = settings.token_file.as_ref()?;
     let source = path.display().to_string();
-    Some(match std::fs::metadata(path) {
-        Ok(file) if !file.is_file() || file.len() > LONGEST as u64 => Err(format!("{source} is not a small file")),
-        _ => std::fs::read(path).map_err(|error| format!("{source}: {error}")).and_then(|it| checked(&it, &source)),
-    })
+    let bytes = capstan_text::read_file(path, LONGEST as u64).map_err(|error| format!("{source}: {error}"));
+    Some(bytes.and_then(|bytes| checked(&bytes, &source)))
 }
 
 fn checked(bytes: &[u8], source: &str) -> Read {
@@ -97,14 +96,24 @@ fn checked(bytes: &[u8], source: &str) -> Read {
 
 async fn run(command: &str) -> Read {
     let mut shell = tokio::process::Command::new("sh");
-    let output = shell.args(["-c", command]).stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = tokio::time::timeout(COMMAND_TIMEOUT, output)
+    shell.args(["-c", command]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+    let mut child = shell.spawn().map_err(|error| format!("token_command did not start: {error}"))?;
+    let mut printed = Vec::new();
+    let ended = async {
+        if let Some(output) = child.stdout.take()
+            && output.take(LONGEST as u64 + 1).read_to_end(&mut printed).await? > LONGEST
+        {
+            return Err(std::io::Error::other("it printed more than a token"));
+        }
+        child.wait().await
+    };
+    let status = tokio::time::timeout(COMMAND_TIMEOUT, ended)
         .await
         .map_err(|_| format!("token_command did not end within {} s", COMMAND_TIMEOUT.as_secs()))?
-        .map_err(|error| format!("token_command did not start: {error}"))?;
+        .map_err(|error| format!("token_command failed: {error}"))?;
     // What it printed stays out of the error: that could be the token, which no redactor knows yet.
-    match output.status.success() {
-        true => checked(&output.stdout, "the output of token_command"),
-        false => Err(format!("token_command failed ({})", output.status)),
+    match status.success() {
+        true => checked(&printed, "the output of token_command"),
+        false => Err(format!("token_command failed ({status})")),
     }
 }

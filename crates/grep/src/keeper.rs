@@ -116,8 +116,10 @@ impl Keeper {
 
 fn is_large(scope: &Scope) -> bool {
     let mut cost = 0;
-    scope.walker().build().flatten().flat_map(|entry| entry.metadata()).any(|found| {
-        cost += if found.is_file() { content::cost(found.len()) } else { 0 };
-        cost >= LARGE
-    })
+    capstan_text::walk::in_turn(&scope.walker(), |entry| {
+        let file = entry.and_then(|entry| entry.metadata()).ok().filter(|found| found.is_file());
+        cost += file.map_or(0, |file| content::cost(file.len()));
+        cost < LARGE
+    });
+    cost >= LARGE
 }

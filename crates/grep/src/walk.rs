@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use capstan_text::DenyList;
+use capstan_text::{DenyList, walk};
 use capstan_workspace::Rel;
 use ignore::overrides::{Override, OverrideBuilder};
 use ignore::{DirEntry, WalkBuilder, WalkState};
@@ -16,6 +16,7 @@ use crate::content::{Root, State};
 use crate::threads::lock;
 
 const LIST_FILES: usize = 500_000;
+const IGNORE_FILES: [&str; 3] = [".gitignore", ".ignore", ".rgignore"];
 
 /// Whether to enter a folder of this name.
 type Enter = Arc<dyn Fn(&str) -> bool + Send + Sync>;
@@ -92,16 +93,16 @@ impl Scope {
     /// `admit` has the last word on each path, and hears of a folder before it is read.
     pub(crate) fn walker_by(&self, admit: impl Fn(&Path, bool) -> bool + Send + Sync + 'static) -> WalkBuilder {
         let scope = self.clone();
-        let mut builder = WalkBuilder::new(self.root.join(&self.folder).components().as_path());
-        builder.hidden(!self.hidden).current_dir(&self.root).add_custom_ignore_filename(".rgignore");
-        builder.filter_entry(move |entry| {
-            let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
-            let path = scope.relative(entry);
-            let enters =
-                scope.enter.as_ref().filter(|_| is_dir).is_none_or(|it| it(&entry.file_name().to_string_lossy()));
-            let wanted = enters && entry.file_name() != ".git" && scope.matches(path, is_dir);
-            wanted && !scope.deny.matches(path, is_dir) && admit(path, is_dir)
-        });
+        let mut builder =
+            walk::builder(self.root.join(&self.folder).components().as_path(), &IGNORE_FILES, move |entry| {
+                let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
+                let path = scope.relative(entry);
+                let enters =
+                    scope.enter.as_ref().filter(|_| is_dir).is_none_or(|it| it(&entry.file_name().to_string_lossy()));
+                let wanted = enters && entry.file_name() != ".git" && scope.matches(path, is_dir);
+                wanted && !scope.deny.matches(path, is_dir) && admit(path, is_dir)
+            });
+        builder.hidden(!self.hidden).current_dir(&self.root);
         builder
     }
 
@@ -148,15 +149,14 @@ impl Scope {
     pub fn collect(&self, walker: &WalkBuilder, time: Duration, keep: fn(std::fs::FileType) -> bool) -> Listing {
         let deadline = Instant::now() + time;
         let mut listing = Listing { files: Vec::new(), complete: true };
-        for entry in walker.build().flatten() {
-            if listing.files.len() == LIST_FILES || Instant::now() > deadline {
-                listing.complete = false;
-                break;
-            }
-            if entry.file_type().is_some_and(keep) {
+        walk::in_turn(walker, |entry| {
+            let Ok(entry) = entry else { return true };
+            listing.complete = listing.files.len() < LIST_FILES && Instant::now() <= deadline;
+            if listing.complete && entry.file_type().is_some_and(keep) {
                 listing.files.push(self.relative(&entry).to_string_lossy().into_owned());
             }
-        }
+            listing.complete
+        });
         listing.files.sort_unstable();
         listing
     }

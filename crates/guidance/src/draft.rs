@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use capstan_text::DenyList;
+use capstan_text::{DenyList, walk};
 
 use crate::fence::{Fence, names_in, spelling};
 use crate::skill::is_name;
@@ -152,12 +152,13 @@ impl Repository<'_> {
 
     /// The top folders that are not ignored, with the packages in them.
     fn folders(&self) -> Vec<String> {
-        let mut walk = ignore::WalkBuilder::new(self.root);
-        walk.max_depth(Some(1)).require_git(false).sort_by_file_name(Ord::cmp);
-        let folders = walk
-            .build()
-            .flatten()
-            .filter(|entry| entry.depth() == 1 && entry.file_type().is_some_and(|kind| kind.is_dir()));
+        let is_folder = |entry: &ignore::DirEntry| entry.file_type().is_some_and(|kind| kind.is_dir());
+        let (mut top, mut folders) = (walk::builder(self.root, &[".gitignore", ".ignore"], is_folder), Vec::new());
+        walk::in_turn(top.max_depth(Some(1)).require_git(false), |entry| {
+            folders.extend(entry.ok().filter(|entry| entry.depth() == 1));
+            true
+        });
+        folders.sort_by(|a, b| a.path().cmp(b.path()));
         let describe = |folder: ignore::DirEntry| {
             let manifest = |path: &Path| MANIFESTS.into_iter().find(|name| path.join(name).is_file());
             let mut packages = names_in(folder.path());
@@ -170,7 +171,8 @@ impl Repository<'_> {
                 (None, count) => format!("{name}: {count} packages"),
             }
         };
-        folders.filter(|folder| folder.file_name() != "node_modules").take(MOST_ITEMS).map(describe).collect()
+        folders.retain(|folder| folder.file_name() != "node_modules");
+        folders.into_iter().take(MOST_ITEMS).map(describe).collect()
     }
 
     fn files_like(&self, starts: &str) -> Vec<String> {

@@ -67,14 +67,9 @@ fn image(name: &str, source: io::Result<impl Read>) -> Result<Attachment> {
 }
 
 fn bounded(name: &str, source: io::Result<impl Read>, most: u64, hint: &str) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    match source.and_then(|source| source.take(most + 1).read_to_end(&mut bytes)) {
-        Err(error) => {
-            Err(Failure::usage(format!("cannot read {name}: {error}\n hint: check the path and its permissions")))
-        }
-        Ok(length) if length as u64 > most => {
-            Err(Failure::usage(format!("{name} is over {most} bytes\n hint: {hint}")))
-        }
-        Ok(_) => Ok(bytes),
-    }
+    source.and_then(|source| capstan_text::read_bounded(source, most)).map_err(|error| {
+        let hint =
+            if error.kind() == io::ErrorKind::FileTooLarge { hint } else { "check the path and its permissions" };
+        Failure::usage(format!("cannot read {name}: {error}\n hint: {hint}"))
+    })
 }

@@ -79,7 +79,7 @@ impl Tree {
         if parallel {
             scope.walker().build_parallel().run(|| Box::new(&visit));
         } else {
-            scope.walker().build().all(|found| visit(found) == WalkState::Continue);
+            capstan_text::walk::in_turn(&scope.walker(), |found| visit(found) == WalkState::Continue);
         }
         Ok(Self::of(scope.root.clone(), std::mem::take(&mut *lock(&files)), complete.into_inner()))
     }

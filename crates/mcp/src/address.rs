@@ -16,6 +16,7 @@ use crate::custom::Custom;
 
 /// All that a child gets of our environment unless its settings name more.
 const MINIMAL: [&str; 10] = ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"];
+const LARGEST_ENV_FILE: u64 = 1 << 20;
 
 pub(crate) enum Address {
     Program(Program),
@@ -75,11 +76,13 @@ impl<'a> Resolver<'a> {
     fn file_of_variables(&self, file: &str) -> Result<BTreeMap<String, String>, String> {
         let path = self.variables.checkout.join(self.variables.path(file)?);
         let unread = |why: &dyn ToString| format!("cannot read {}: {}", path.display(), why.to_string());
-        let bytes = std::fs::read(&path).map_err(|error| unread(&error))?;
+        let bytes = capstan_text::read_named(&path, LARGEST_ENV_FILE).map_err(|error| unread(&error))?;
         let text = capstan_text::decode(file, &bytes, None).map_err(|error| unread(&error))?.text;
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         // The parser's own error quotes the line, which may be a secret.
         let pairs = dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>();
-        pairs.map_err(|_| unread(&"a line is not NAME=value"))
+        pairs
+            .map_err(|_| unread(&"a line is not NAME=value; put a value with blanks or backslashes in 'single quotes'"))
     }
 
     pub fn environment(

@@ -8,6 +8,8 @@ use axum::http::{Request, Response};
 use capstan_host::Failure;
 use opentelemetry_http::HttpError;
 
+const LARGEST_ANSWER: usize = 4 << 20;
+
 #[derive(Clone, Debug)]
 pub struct Outbound {
     client: reqwest::Client,
@@ -30,13 +32,18 @@ impl Outbound {
     pub async fn send<B: Into<reqwest::Body>>(self, request: Request<B>) -> io::Result<Response<Vec<u8>>> {
         let request = reqwest::Request::try_from(request).map_err(io::Error::other)?;
         let sent = self.runtime.spawn(async move {
-            let answer = self.client.execute(request).await?;
+            let mut answer = self.client.execute(request).await.map_err(io::Error::other)?;
             let mut response = Response::new(Vec::new());
             (*response.status_mut(), *response.headers_mut()) = (answer.status(), answer.headers().clone());
-            *response.body_mut() = answer.bytes().await?.into();
-            Ok::<_, reqwest::Error>(response)
+            while let Some(chunk) = answer.chunk().await.map_err(io::Error::other)? {
+                response.body_mut().extend_from_slice(&chunk);
+                if response.body().len() > LARGEST_ANSWER {
+                    return Err(io::Error::other("its answer is over 4 MiB"));
+                }
+            }
+            Ok(response)
         });
-        sent.await?.map_err(io::Error::other)
+        sent.await?
     }
 }
 

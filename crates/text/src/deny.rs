@@ -33,8 +33,12 @@ id_ed25519
 !**/{test,tests,testdata,fixtures}/**/*.{pem,key,p12,pfx,jks}";
 
 #[derive(Debug, thiserror::Error)]
-#[error("a denied path is not a valid pattern: {0}\n hint: write it like a line of .gitignore")]
-pub struct PatternError(#[from] ignore::Error);
+pub enum PatternError {
+    #[error("a denied path is not a valid pattern: {0}\n hint: write it like a line of .gitignore")]
+    Invalid(#[from] ignore::Error),
+    #[error("the denied paths have too many wildcards to compile\n hint: deny whole folders instead")]
+    TooMany,
+}
 
 /// Patterns in `.gitignore` syntax, matched in any letter case. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -50,9 +54,9 @@ impl DenyList {
         let mut builder = GitignoreBuilder::new("");
         builder.case_insensitive(true)?;
         for pattern in BUILT_IN.lines().chain(more.iter().map(String::as_str)) {
-            builder.add_line(None, pattern)?;
+            builder.add_line(None, &as_meant(pattern))?;
         }
-        Ok(Self { patterns: Arc::new(builder.build()?), outer: None })
+        Ok(Self { patterns: Arc::new(builder.build().map_err(|_| PatternError::TooMany)?), outer: None })
     }
 
     /// For a workspace that is `folder` of a repository, whose own list holds too.
@@ -72,4 +76,11 @@ impl DenyList {
         let outer = || self.outer.as_deref().is_some_and(|(list, folder)| list.denies(&folder.join(path), is_dir));
         !path.as_os_str().is_empty() && !environment && (self.patterns.matched(path, is_dir).is_ignore() || outer())
     }
+}
+
+/// In `.gitignore`, a pattern that starts with a blank or with `./` matches nothing. Here that would be a leak.
+fn as_meant(pattern: &str) -> String {
+    let pattern = pattern.trim_start();
+    let (sign, path) = pattern.split_at(usize::from(pattern.starts_with('!')));
+    path.strip_prefix("./").map_or_else(|| pattern.into(), |path| format!("{sign}/{path}"))
 }

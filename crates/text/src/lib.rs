@@ -1,11 +1,14 @@
-//! Text rules that every part of Capstan shares: decoding, token counts, digests, the deny list and redaction.
+//! Text rules that every part of Capstan shares: bounded reads, decoding, token counts, digests, the deny list and redaction.
 
+mod bounded;
 mod decode;
 mod deny;
 mod redact;
 mod shown;
 pub mod tokens;
+pub mod walk;
 
+pub use bounded::{read_bounded, read_file, read_named};
 pub use decode::{DecodeError, Decoded, decode};
 pub use deny::{DenyList, PatternError};
 pub use redact::{Redactor, count_redaction_marks};

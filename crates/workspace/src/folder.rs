@@ -3,7 +3,6 @@
 //! Commands in the sandbox can leave anything in a workspace, and this code runs outside it.
 
 use std::fs::File;
-use std::io::Read;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 
@@ -12,8 +11,6 @@ use rustix::io::{Errno, Result};
 
 use crate::path::Rel;
 
-/// Git's own limit on an ignore file.
-const SMALL: u64 = 100 << 20;
 const DIRECTORY: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 const READ: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
 
@@ -94,6 +91,5 @@ fn regular(file: OwnedFd) -> Result<(File, Stat)> {
 }
 
 fn contents(file: File) -> Option<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.take(SMALL).read_to_end(&mut bytes).ok().map(|_| bytes)
+    capstan_text::read_bounded(file, capstan_text::walk::LARGEST_IGNORE_FILE).ok()
 }

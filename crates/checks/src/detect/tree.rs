@@ -1,10 +1,10 @@
 //! Lists the files that detection cares about, and reads them.
 
-use std::io::Read;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 
+use capstan_text::walk;
 use ignore::{DirEntry, WalkBuilder, WalkState};
 
 use crate::paths::{self, among};
@@ -28,15 +28,19 @@ impl<'a> Tree<'a> {
     }
 
     pub fn walk(root: &'a Path) -> Self {
-        let mut walk = WalkBuilder::new(root);
-        walk.parents(false).ignore(false).git_global(false).require_git(false).filter_entry(|entry| {
+        let mut walk = walk::builder(root, &[".gitignore"], |entry| {
             let name = entry.file_name().to_str().unwrap_or_default();
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
             !(is_folder && (among(name, FOREIGN_FOLDERS) || among(name, paths::FIXTURE_FOLDERS)))
         });
-        let mut entries = walk.build().flatten();
-        let mut files: Vec<_> = entries.by_ref().take(SMALL).filter_map(|entry| wanted(root, &entry)).collect();
-        if entries.next().is_some() {
+        walk.parents(false).git_global(false).require_git(false);
+        let (mut files, mut seen) = (Vec::new(), 0);
+        walk::in_turn(&walk, |entry| {
+            files.extend(entry.ok().and_then(|entry| wanted(root, &entry)));
+            seen += 1;
+            seen <= SMALL
+        });
+        if seen > SMALL {
             files = walk_in_parallel(root, &walk);
         }
         files.sort_unstable();
@@ -64,14 +68,8 @@ impl<'a> Tree<'a> {
 
     /// A file's text. One that is missing, too large or undecodable is empty: its own tool reports that better.
     pub fn read(&self, folder: &str, name: &str) -> String {
-        let path = self.root.join(folder).join(name);
-        let mut bytes = Vec::new();
-        if path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_FILE_BYTES)
-            && std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)).is_ok()
-        {
-            return crate::text(&bytes).unwrap_or_default().into_owned();
-        }
-        String::new()
+        let bytes = capstan_text::read_file(&self.root.join(folder).join(name), MAX_FILE_BYTES).unwrap_or_default();
+        crate::text(&bytes).unwrap_or_default().into_owned()
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use capstan_text::walk;
 use capstan_workspace::Stamp;
 
 use crate::Company;
@@ -53,12 +54,8 @@ pub fn files(company: &Company, missed: &mut Vec<String>) -> Vec<File> {
         else {
             continue;
         };
-        let mut walk = ignore::WalkBuilder::new(&folder.path);
-        // A folder that was named is searched even if git ignores it.
-        walk.parents(false).git_global(false).git_exclude(false).require_git(false).sort_by_file_path(Path::cmp);
-        for entry in walk.build() {
-            let entry = entry.map_err(|error| missed.push(error.to_string()));
-            let file = entry.ok().and_then(|entry| folder.file(company, entry.path(), missed));
+        for path in folder.documents(missed) {
+            let file = folder.file(company, &path, missed);
             let Some(file) = file.filter(|file| seen.insert(file.path.clone())) else { continue };
             text += if file.format == Format::Pdf { 0 } else { file.stamp.size.min(super::shelf::LARGEST_TEXT) };
             if files.len() == MOST_FILES || text > MOST_TEXT {
@@ -89,6 +86,21 @@ impl Folder {
             true => Ok(Self { path, bound, is_in_repository: true }),
             false => Err("it is a link out of the repository; name the real folder".into()),
         }
+    }
+
+    /// The paths that have a document's extension, sorted.
+    fn documents(&self, missed: &mut Vec<String>) -> Vec<PathBuf> {
+        let (mut all, mut paths) = (walk::builder(&self.path, &[".gitignore", ".ignore"], |_| true), Vec::new());
+        // A folder that was named is searched even if git ignores it.
+        walk::in_turn(all.parents(false).git_global(false).git_exclude(false).require_git(false), |entry| {
+            match entry {
+                Ok(entry) => paths.extend(Format::of(entry.path()).map(|_| entry.into_path())),
+                Err(error) => missed.push(error.to_string()),
+            }
+            true
+        });
+        paths.sort_unstable();
+        paths
     }
 
     fn file(&self, company: &Company, found: &Path, missed: &mut Vec<String>) -> Option<File> {

@@ -1,7 +1,7 @@
 //! Reads another program's settings file, and replaces it in one step as it was saved: encoding, endings, mode, link.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
@@ -93,13 +93,8 @@ impl SettingsFile {
 }
 
 fn contents(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    match path.metadata() {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        Ok(file) if !file.is_file() => return Err(io::Error::other("it is not a file")),
-        Ok(file) if file.len() > MOST_BYTES => return Err(io::Error::other("it is over 64 MiB")),
-        _ => {}
+    match capstan_text::read_file(path, MOST_BYTES) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => read.map(Some),
     }
-    let mut bytes = Vec::new();
-    File::open(path)?.read_to_end(&mut bytes)?;
-    Ok(Some(bytes))
 }

@@ -15,6 +15,7 @@ use super::once::Turns;
 use crate::Service;
 
 const SHORTEST_SECRET: usize = 16;
+const LARGEST_FILE: u64 = 1 << 20;
 /// Deliveries that talk to a forge at once.
 const PREPARING: usize = 8;
 
@@ -106,6 +107,9 @@ impl Entry {
 
 fn read(path: &Path) -> std::result::Result<String, String> {
     let name = path.display().to_string();
-    let bytes = std::fs::read(path).map_err(|error| format!("{name}: {error}\n hint: check the path"))?;
-    capstan_text::decode(&name, &bytes, None).map(|it| it.text.to_string()).map_err(|error| error.to_string())
+    let bytes = capstan_text::read_named(path, LARGEST_FILE)
+        .map_err(|error| format!("{name}: {error}\n hint: check the path"))?;
+    capstan_text::decode(&name, &bytes, None)
+        .map(|it| it.text.to_string())
+        .map_err(|error| format!("{error}\n hint: save it as UTF-8"))
 }

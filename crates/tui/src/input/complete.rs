@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use capstan_host::Repository;
-use capstan_text::{DenyList, printable};
+use capstan_text::{DenyList, printable, walk};
 use console::{Alignment, measure_text_width, pad_str, style};
 use crossterm::event::{KeyCode, KeyEvent};
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
@@ -166,12 +166,13 @@ fn list_files(root: &Path, deny: DenyList) -> Vec<Item> {
         let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
         entry.file_name() != ".git" && !deny.matches(entry.path().strip_prefix(&top).unwrap_or(entry.path()), is_dir)
     };
-    let entries = ignore::WalkBuilder::new(root).hidden(false).filter_entry(allowed).build().flatten();
-    let files = entries.filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
-    let mut paths: Vec<String> = (files.filter_map(|file| Some(file.path().strip_prefix(root).ok()?.to_str()?.into())))
-        .filter(|path: &String| !path.contains(char::is_control) && printable(path) == *path)
-        .take(MOST_FILES)
-        .collect();
+    let mut paths: Vec<String> = Vec::new();
+    walk::in_turn(walk::builder(root, &[".gitignore", ".ignore"], allowed).hidden(false), |entry| {
+        let file = entry.ok().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
+        let path = file.as_ref().and_then(|file| file.path().strip_prefix(root).ok()?.to_str());
+        paths.extend(path.filter(|path| !path.contains(char::is_control) && printable(path) == *path).map(Into::into));
+        paths.len() < MOST_FILES
+    });
     paths.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
     paths.into_iter().map(|path| Item::new(path, "")).collect()
 }
