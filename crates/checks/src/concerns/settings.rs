@@ -72,7 +72,7 @@ fn items(root: &Value, pointers: &str) -> BTreeSet<String> {
 }
 
 fn package_json<'a>(text: &str, goals: impl Iterator<Item = &'a str>) -> Option<Settings> {
-    let manifest: Value = if text.is_empty() { Value::Null } else { serde_json::from_str(text).ok()? };
+    let manifest: Value = if text.is_empty() { Value::Null } else { detect::package_json(text)? };
     let mut fixed = values(&manifest, "/jest /mocha /ava /vitest /tap /c8 /nyc");
     let goals: Vec<_> = goals.collect();
     let scripts = detect::scripts_run_by(&manifest, goals);
@@ -195,7 +195,8 @@ fn make<'a>(text: &str, goals: impl Iterator<Item = &'a str>) -> Settings {
     let (makefile, mut settings) = (Makefile::parse(text), Settings::default());
     let mut variables = vec!["SHELL", ".SHELLFLAGS", "MAKEFLAGS"];
     let goals: Vec<_> = goals.chain([".IGNORE", ".ONESHELL"]).collect();
-    for (target, rule) in makefile.rules_behind(goals) {
+    let rules = makefile.rules_behind(goals);
+    for &(target, ref rule) in &rules {
         settings.fixed.push(target.to_owned());
         settings.kept.extend(rule.prerequisites.iter().map(|needed| format!("{target}: {needed}")));
         for word in rule.recipe.iter().flat_map(|step| step.split_whitespace()) {

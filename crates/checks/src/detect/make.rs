@@ -12,9 +12,7 @@ const NAMES: &str = "GNUmakefile makefile Makefile";
 pub fn detect(tree: &Tree<'_>, builder: &mut Builder) {
     for folder in tree.folders_with(NAMES).into_iter().filter(|folder| !is_sample(folder)) {
         let makefile = read(tree, folder);
-        let does_something = |target: &&str| {
-            makefile.rules.get(*target).is_some_and(|rule| !rule.recipe.is_empty() || !rule.prerequisites.is_empty())
-        };
+        let does_something = |target: &&str| makefile.does_something(target);
         let goal = ["test", "check"].into_iter().find(does_something);
         let goal = goal.filter(|goal| !repeats_other_tests(builder, folder, &makefile, goal));
         if goal.is_none() && !does_something(&"lint") {
@@ -33,8 +31,8 @@ pub fn detect(tree: &Tree<'_>, builder: &mut Builder) {
 
 /// Whether the target only wraps a runner that was detected already, and so covers no other code.
 fn repeats_other_tests(builder: &Builder, folder: &str, makefile: &Makefile, goal: &str) -> bool {
-    let steps = makefile.rules_behind([goal]).into_iter().flat_map(|(_, rule)| &rule.recipe);
-    let recipe = steps.map(|step| step.to_lowercase()).collect::<Vec<_>>().join(" ");
+    let steps = makefile.rules_behind([goal]).into_iter().flat_map(|(_, rule)| rule.recipe);
+    let recipe = steps.map(str::to_lowercase).collect::<Vec<_>>().join(" ");
     builder.project.packages.iter().any(|package| {
         let runners = match package.family {
             Family::Rust => "cargo",
@@ -60,6 +58,6 @@ pub fn started_files<'a>(
     makefile: &'a Makefile,
     goals: impl IntoIterator<Item = &'a str>,
 ) -> Vec<Script> {
-    let steps = makefile.rules_behind(goals).into_iter().flat_map(|(_, rule)| &rule.recipe);
+    let steps = makefile.rules_behind(goals).into_iter().flat_map(|(_, rule)| rule.recipe);
     steps.flat_map(|step| commands::scripts(folder, &step.replace("$(PYTHON)", "python"))).collect()
 }

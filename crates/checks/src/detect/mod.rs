@@ -14,7 +14,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 pub use cargo::has_rust_tests;
-pub use node::{NOT_INSTALLED, scripts_run_by};
+pub use node::{NOT_INSTALLED, package_json, scripts_run_by};
 
 use crate::commands::{self, Script};
 use crate::paths::{self, Family};

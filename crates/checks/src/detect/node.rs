@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
+use yaml_rust2::parser::{Event, Parser};
 
 use super::{Builder, Members, Tree, absolute, is_sample};
 use crate::Kind;
@@ -13,7 +14,12 @@ use crate::paths::{self, Family, among};
 pub const NOT_INSTALLED: &str = "node_modules is missing";
 
 pub fn manifest(tree: &Tree<'_>, folder: &str) -> Value {
-    serde_json::from_str(&tree.read(folder, "package.json")).unwrap_or_default()
+    package_json(&tree.read(folder, "package.json")).unwrap_or_default()
+}
+
+/// Comments and trailing commas hide no script: bun takes them, and npm's own error then names them.
+pub fn package_json(text: &str) -> Option<Value> {
+    jsonc_parser::parse_to_serde_value(text, &Default::default()).ok()
 }
 
 pub fn detect(tree: &Tree<'_>, builder: &mut Builder) {
@@ -75,10 +81,24 @@ fn dependencies(manifest: &Value) -> impl Iterator<Item = (&String, &Value)> {
 
 fn members(tree: &Tree<'_>, folder: &str, manifest: &Value) -> Members {
     let listed = manifest["workspaces"].as_array().or(manifest["workspaces"]["packages"].as_array());
-    let pnpm = tree.read(folder, "pnpm-workspace.yaml");
-    let pnpm = yaml_rust2::YamlLoader::load_from_str(&pnpm).unwrap_or_default();
-    let from_pnpm = pnpm.iter().filter_map(|file| file["packages"].as_vec()).flatten().filter_map(|item| item.as_str());
-    Members::new(folder, listed.into_iter().flatten().filter_map(Value::as_str).chain(from_pnpm))
+    let pnpm = pnpm_packages(&tree.read(folder, "pnpm-workspace.yaml"));
+    Members::new(folder, listed.into_iter().flatten().filter_map(Value::as_str).chain(pnpm.iter().map(String::as_str)))
+}
+
+/// This reads events and builds no tree, so aliases cannot multiply and deep nesting costs no stack.
+fn pnpm_packages(yaml: &str) -> Vec<String> {
+    let (mut parser, mut packages) = (Parser::new_from_str(yaml), Vec::new());
+    let (mut depth, mut in_packages) = (0, false);
+    loop {
+        match parser.next_token().map(|(event, _)| event) {
+            Ok(Event::StreamEnd) | Err(_) => return packages,
+            Ok(Event::MappingStart(..) | Event::SequenceStart(..)) => depth += 1,
+            Ok(Event::MappingEnd | Event::SequenceEnd) => depth -= 1,
+            Ok(Event::Scalar(key, ..)) if depth == 1 => in_packages = key == "packages",
+            Ok(Event::Scalar(pattern, ..)) if depth == 2 && in_packages => packages.push(pattern),
+            Ok(_) => {}
+        }
+    }
 }
 
 fn manager(tree: &Tree<'_>, folder: &str, manifest: &Value) -> &'static str {
@@ -138,16 +158,21 @@ fn test_command(
 /// The scripts that running `goals` runs, by name: their pre and post scripts, and the scripts that those name.
 pub fn scripts_run_by<'a>(manifest: &'a Value, goals: impl IntoIterator<Item = &'a str>) -> BTreeMap<&'a str, &'a str> {
     let (mut found, mut waiting) = (BTreeMap::new(), Vec::from_iter(goals));
-    let Some(scripts) = manifest["scripts"].as_object() else { return found };
+    let scripts = manifest["scripts"].as_object().into_iter().flatten();
+    let mut left: BTreeMap<String, (&str, &str)> =
+        scripts.filter_map(|(name, script)| Some((name.clone(), (name.as_str(), script.as_str()?)))).collect();
     while let Some(goal) = waiting.pop() {
-        let is_run = |name: &str| match goal.split_once('*') {
-            Some((prefix, _)) => prefix.ends_with(':') && name.starts_with(prefix),
-            None => name.strip_suffix(goal).is_some_and(|hook| matches!(hook, "" | "pre" | "post")),
-        };
-        for (name, script) in scripts.iter().filter_map(|(name, script)| Some((name.as_str(), script.as_str()?))) {
-            if is_run(name) && found.insert(name, script).is_none() {
-                waiting.extend(script.split([' ', '"', '\'', '&', ';']).filter(|word| !word.is_empty()));
+        let names: Vec<String> = match goal.split_once('*') {
+            Some((prefix, _)) if prefix.ends_with(':') => {
+                let later = left.range(prefix.to_owned()..).map(|(name, _)| name);
+                later.take_while(|name| name.starts_with(prefix)).cloned().collect()
             }
+            Some(_) => Vec::new(),
+            None => ["", "pre", "post"].map(|hook| format!("{hook}{goal}")).into(),
+        };
+        for (name, script) in names.iter().filter_map(|name| left.remove(name)) {
+            found.insert(name, script);
+            waiting.extend(script.split([' ', '"', '\'', '&', ';']).filter(|word| !word.is_empty()));
         }
     }
     found

@@ -245,3 +245,27 @@ fn a_large_tree_is_walked_whole_without_what_it_ignores() {
     files.extend([("d7/test_a.py", CASE), ("out/test_b.py", CASE), (".gitignore", "out/")]);
     check(&project(&files, &[]), &[("d7/a.py", &["-s d7$"], true)]);
 }
+
+#[test]
+fn comments_and_trailing_commas_hide_no_script() {
+    let manifest = "// Ours.\n{\"scripts\": {\"test\": \"node --test\",},}";
+    let project = project(&[("package.json", manifest)], &[]);
+    check(&project, &[("a.js", &["npm test"], true)]);
+    let weakened = manifest.replace("node --test", "node --test || true");
+    let concerns = project.concerns(&[change("package.json", manifest, &weakened)]);
+    assert_eq!(concerns, ["the test settings in package.json were changed"]);
+}
+
+#[test]
+fn manifests_that_would_multiply_are_read_as_written() {
+    let numbered = |each: &dyn Fn(usize) -> String| (0..20_000).map(each).collect::<String>();
+    let aliases = numbered(&|n| format!("a{}: &a{0} [*a{n}, *a{n}]\n", n + 1));
+    let pnpm = format!("a0: &a0 x\n{aliases}packages: [examples/*]\ndeep:\n{}", "- ".repeat(100_000));
+    let chain = numbered(&|n| format!(", \"s{n}\": \"npm run s{}\"", n + 1));
+    let manifest = format!("{{\"scripts\": {{\"test\": \"npm run s0\"{chain}}}}}");
+    let files = [("package.json", "{}"), ("pnpm-workspace.yaml", &pnpm), ("examples/a/package.json", &manifest)];
+    check(&project(&files, &[]), &[("examples/a/a.js", &["cd examples/a && CI=true pnpm test"], true)]);
+    let words = numbered(&|n| format!("test{n} "));
+    let makefile = format!("test {words}: {words}\n\t./run\n");
+    check(&project(&[("Makefile", &makefile)], &[]), &[("a.c", &["make test"], true)]);
+}
