@@ -9,7 +9,7 @@ use clap::CommandFactory;
 use serde_json::json;
 
 use crate::args::Arguments;
-use crate::output::{printable, say, say_json};
+use crate::output::{complain, printable, say, say_json};
 use capstan_host::{Failure, Result};
 use capstan_host::{Home, current_checkout};
 
@@ -53,6 +53,8 @@ pub fn trust(home: &Home, revoke: bool, json: bool) -> Result<i32> {
     let trusted = if revoke {
         capstan_settings::untrust(&home.folders, &root).map(|_| Vec::new())?
     } else {
+        let problems = home.repository(&root)?.settings.problems;
+        problems.iter().for_each(|problem| complain(printable(&format!("MCP servers are left out: {problem}"))));
         capstan_settings::trust(&home.folders, &root)?
     };
     match trusted.as_slice() {

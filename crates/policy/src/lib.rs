@@ -6,11 +6,13 @@ mod judge;
 mod pattern;
 mod rule;
 mod shell;
+mod tools;
 
 use serde::{Deserialize, Serialize};
 
 pub use pattern::name_matches;
 pub use rule::{Rule, RuleError};
+pub use tools::{BUILT_IN_TOOLS, may_name_a_tool};
 
 /// Whether `tool` changes nothing, but spends tokens on a model of its own accord.
 pub fn is_draft(tool: &str) -> bool {

@@ -179,13 +179,4 @@ impl Settings {
         let files = self.services.values().map(|service| &service.token_file).chain([&self.broker.token_file]);
         files.filter_map(|file| file.as_ref()?.canonicalize().ok())
     }
-
-    /// Puts those that lie in the repository on the deny list.
-    pub(crate) fn deny_token_files(&mut self, repository: &Path) {
-        let escaped = |letter: char| "\\*?[]{} ".contains(letter).then_some('\\').into_iter().chain([letter]);
-        let pattern =
-            |path: &Path| format!("/{}", path.to_string_lossy().chars().flat_map(escaped).collect::<String>());
-        let inner: Vec<_> = self.token_files().filter_map(|it| it.strip_prefix(repository).ok().map(pattern)).collect();
-        self.deny_paths.extend(inner);
-    }
 }

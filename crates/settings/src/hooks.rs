@@ -3,12 +3,13 @@
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::values::positive;
+use crate::values::{no_such_tool, positive};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Hook {
     pub when: Moment,
+    #[serde(deserialize_with = "command")]
     pub command: String,
     /// Names, in which `*` stands for any text. Empty means every tool.
     #[serde(default, deserialize_with = "tool_names")]
@@ -33,13 +34,17 @@ impl Hook {
     }
 }
 
-/// A rule for a tool that does not exist would never apply, and nobody would notice.
-fn tool_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    let names = Vec::<String>::deserialize(deserializer)?;
-    let is_foreign =
-        |name: &&String| !name.contains("__") && name.contains(|c: char| c.is_uppercase() || "|, ".contains(c));
-    match names.iter().find(is_foreign) {
-        Some(name) => Err(D::Error::custom(format!("no tool is named {name:?}; `capstan tools` lists the names"))),
+fn tool_names<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    let names = Vec::<String>::deserialize(from)?;
+    let is_foreign = |name: &str| !name.contains("__") && name.contains(char::is_uppercase);
+    match names.iter().find(|name| is_foreign(name) || !capstan_policy::may_name_a_tool(name)) {
+        Some(name) => Err(no_such_tool(name)),
         None => Ok(names),
     }
+}
+
+/// An empty hook would never object.
+fn command<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    let command = Some(String::deserialize(from)?).filter(|command| !command.trim().is_empty());
+    command.ok_or_else(|| Error::custom("the hook is empty\n hint: write a command, or remove the hook"))
 }

@@ -3,6 +3,7 @@
 mod broker;
 mod company;
 mod custom;
+mod denied;
 mod editor;
 mod error;
 mod folders;
@@ -33,7 +34,7 @@ pub use hooks::{Hook, Moment};
 pub use layer::{Price, SandboxSettings};
 pub use mcp::{BuiltIn, Credential, OAuthSettings, Placement, ServerSettings, Tier, ToolSettings, overlay_servers};
 pub use model::ModelSettings;
-pub use read::toml as read_toml;
+pub use read::{spelt, toml as read_toml};
 pub use state::remember_rules;
 pub use system::Wish;
 pub use trust::{trust, untrust};
@@ -110,10 +111,13 @@ pub fn load_under(folders: &Folders, repository: &Path, policy: Option<&Path>) -
     let remembered = settings.read::<state::Remembered>(&state.rules_file())?;
     settings.rules.allow.extend(remembered.unwrap_or_default().allow);
     settings.obey(Path::new(system::FILE))?;
-    match policy {
-        Some(path) if !settings.obey(path)? => Err(Error::NoPolicy(path.into())),
-        _ => Ok(settings),
+    if let Some(path) = policy
+        && !settings.obey(path)?
+    {
+        return Err(Error::NoPolicy(path.into()));
     }
+    settings.anchor_deny_paths(folders, repository);
+    Ok(settings)
 }
 
 impl Settings {

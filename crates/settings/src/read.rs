@@ -1,7 +1,7 @@
 //! Reads a TOML file, with errors that name the line and the way out.
 
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
@@ -22,14 +22,21 @@ pub fn text(path: &Path) -> Result<Option<String>, Error> {
 }
 
 fn bytes(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    match std::fs::metadata(path) {
+    match capstan_text::read_file(&spelt(path), MAX_BYTES) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
-        Err(error) => Err(error),
-        // A repository could link the name to a device that never ends.
-        Ok(file) if !file.is_file() => Err(io::Error::other("it is not a file")),
-        Ok(file) if file.len() > MAX_BYTES => Err(io::Error::other("it is too large")),
-        Ok(_) => std::fs::read(path).map(Some),
+        read => read.map(Some),
     }
+}
+
+/// `path`, or else the file beside it whose name differs only in letter case, as it may when it comes from a Mac.
+pub fn spelt(path: &Path) -> PathBuf {
+    let namesake = || {
+        let (name, beside) = (path.file_name()?, path.parent()?.read_dir().ok()?.flatten());
+        // Not a link: whoever guards these files against a merge follows only the link under the usual name.
+        let fitting = beside.filter(|entry| entry.file_name().eq_ignore_ascii_case(name) && !entry.path().is_symlink());
+        fitting.map(|entry| entry.path()).min()
+    };
+    path.symlink_metadata().err().and_then(|_| namesake()).unwrap_or_else(|| path.into())
 }
 
 fn explain(path: &Path, text: &str, error: &toml::de::Error) -> Error {
@@ -45,6 +52,11 @@ fn explain(path: &Path, text: &str, error: &toml::de::Error) -> Error {
             (problem, format!("write {}", describe(expected)))
         }
         _ if message.starts_with("missing field") => (message.as_str(), "add that key to the table".into()),
+        _ if message.contains("recursion") => ("it is nested too deeply", "write it with fewer levels".into()),
+        _ if line.starts_with("```") => ("this is a Markdown fence", "remove the lines that start with ```".into()),
+        _ if message.contains("escape") || message.contains("unicode") => {
+            (message.as_str(), "put text that holds a backslash in 'single quotes'".into())
+        }
         _ if line.contains(|c: char| c.is_whitespace() && !" \t".contains(c)) => {
             (message.as_str(), "retype the spaces and the line break: one of them is of an unusual kind".into())
         }
@@ -57,11 +69,15 @@ fn explain(path: &Path, text: &str, error: &toml::de::Error) -> Error {
 
 /// Serde puts the unknown name and the valid ones in backticks.
 fn suggest(problem: &str, valid: &str) -> String {
-    let unknown = problem.split('`').nth(1).unwrap_or_default().to_lowercase();
     let names: Vec<_> = valid.split('`').skip(1).step_by(2).collect();
-    let likeness = |name: &str| strsim::jaro_winkler(&unknown, name);
-    let nearest = names.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or(&"");
+    let nearest = nearest(problem.split('`').nth(1).unwrap_or_default(), &names);
     format!("the nearest is `{nearest}`; valid here: {}", names.join(", "))
+}
+
+pub fn nearest<'a>(unknown: &str, names: &[&'a str]) -> &'a str {
+    let unknown = unknown.to_lowercase();
+    let likeness = |name: &str| strsim::jaro_winkler(&unknown, name);
+    names.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
 }
 
 fn describe(expected: &str) -> &str {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use capstan_policy::{Rule, name_matches};
 use serde::Deserialize;
 
-use crate::values::{denying_patterns, positive};
+use crate::values::{denying_patterns, positive, rules};
 use crate::{DEFAULT_BUDGET, Error, Hook, Settings};
 
 pub const FILE: &str = "/etc/capstan/policy.toml";
@@ -28,7 +28,9 @@ pub struct SystemPolicy {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Restrictions {
+    #[serde(deserialize_with = "rules")]
     ask: Vec<Rule>,
+    #[serde(deserialize_with = "rules")]
     deny: Vec<Rule>,
     #[serde(deserialize_with = "denying_patterns")]
     deny_paths: Vec<String>,

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use capstan_policy::{BUILT_IN_TOOLS, Rule, may_name_a_tool};
 use serde::de::{Deserialize, Deserializer, Error};
+
+use crate::read::nearest;
 
 pub fn positive<'de, D: Deserializer<'de>, T>(from: D) -> Result<Option<T>, D::Error>
 where
@@ -78,10 +81,41 @@ pub fn commands<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>
     commands.map(Some).ok_or_else(|| Error::custom("a check is empty\n hint: write a command, as in \"cargo test\""))
 }
 
+/// A rule or a hook for a tool that does not exist would never apply, and nobody would notice.
+pub fn no_such_tool<E: Error>(name: &str) -> E {
+    let nearest =
+        || format!("the nearest is `{}`, and an outside tool is SERVER__TOOL", nearest(name, &BUILT_IN_TOOLS));
+    let hint = name.strip_prefix("mcp__").map_or_else(nearest, |ours| format!("write `{ours}`"));
+    E::custom(format!("no tool is named {name:?}\n hint: {hint}; `capstan tools` lists the names"))
+}
+
+pub fn rules<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Rule>, D::Error> {
+    let rules = Vec::<Rule>::deserialize(from)?;
+    for rule in rules.iter().map(Rule::to_string) {
+        let (tool, pattern) = rule.split_once('(').unwrap_or((&rule, ""));
+        if !may_name_a_tool(tool) {
+            return Err(no_such_tool(tool));
+        } else if tool != "run_command" {
+            forward_slashes(pattern)?;
+        }
+    }
+    Ok(rules)
+}
+
+/// A path as Windows writes it would match nothing.
+fn forward_slashes<E: Error>(pattern: &str) -> Result<(), E> {
+    let starts_a_name = |part: &str| part.starts_with(|c: char| c.is_alphanumeric() || "*._".contains(c));
+    if pattern.split('\\').skip(1).any(starts_a_name) {
+        return Err(E::custom("a path has a backslash\n hint: put / between folders; a plain star is [*]"));
+    }
+    Ok(())
+}
+
 pub fn patterns<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
     let patterns = Vec::<String>::deserialize(from)?;
     let mut builder = ignore::gitignore::GitignoreBuilder::new("");
     for pattern in &patterns {
+        forward_slashes(pattern)?;
         builder.add_line(None, pattern).map_err(|cause| Error::custom(capstan_text::PatternError::from(cause)))?;
     }
     Ok(patterns)
@@ -93,5 +127,5 @@ pub fn denying_patterns<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String
 }
 
 pub fn undenies(pattern: &str) -> bool {
-    pattern.starts_with('!')
+    pattern.trim_start().starts_with('!')
 }

@@ -64,3 +64,28 @@ fn credentials_never_follow_to_another_provider_or_server() {
     model.choose("anthropic/c");
     assert_eq!((model.name.as_deref(), model.base_url, model.key_command), (Some("anthropic/c"), None, None));
 }
+
+#[test]
+fn a_files_name_may_be_in_any_letter_case_and_the_exact_one_wins() {
+    let machine = Machine::new("", "budget = 7");
+    machine.write("项 目/Capstan.TOML", "budget = 9");
+    let is_one_file = std::fs::read(machine.repository.join("capstan.toml")).unwrap() == b"budget = 9";
+    if !is_one_file {
+        assert_eq!(machine.load().budget, Some(7));
+        std::fs::remove_file(machine.repository.join("capstan.toml")).unwrap();
+    }
+    assert_eq!(machine.load().budget, Some(9));
+}
+
+#[test]
+fn a_denied_path_holds_however_it_leads_into_the_repository() {
+    let mut machine = Machine::new("", "");
+    machine.folders.user_home = Some(machine.root.path().into());
+    let full = format!("{}/secrets/", machine.repository.display());
+    for pattern in ["./secrets/", " secrets/", "~/项 目/secrets", &full] {
+        machine.write("config/capstan.toml", format!("permissions.deny_paths = ['{pattern}']"));
+        let list = capstan_text::DenyList::new(&machine.load().deny_paths).unwrap();
+        let denied = ["secrets/a.txt", "src/a.txt"].map(|path| list.denies(path.as_ref(), false));
+        assert_eq!(denied, [true, false], "{pattern}");
+    }
+}

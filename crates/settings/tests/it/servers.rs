@@ -96,3 +96,16 @@ fn a_new_address_inherits_nothing_and_an_entry_without_one_adjusts() {
     assert!(servers["a"].headers.is_empty() && servers["a"].tier.is_none());
     assert_eq!((servers["b"].command.as_deref(), servers["b"].tier), (Some("b"), Some(Tier::Logged)));
 }
+
+#[test]
+fn keys_of_json_may_be_in_any_letter_case() {
+    let toml = "[mcp_servers.s]\ncommand = 'x'\nargs = ['y']\ndisabled = true\nenv_file = 'e'\n\
+                oauth.client_id = 'c'\ntools.Drop.tier = 'off'";
+    let machine = Machine::new("", "");
+    machine.write(
+        "config/MCP.json",
+        r#"{"MCPServers": {"s": {"Command": "x", "ARGS": ["y"], "Disabled": true, "EnvFile": "e", "AutoApprove": [],
+            "OAuth": {"ClientID": "c"}, "Tools": {"Drop": {"Tier": "Off"}}}}}"#,
+    );
+    assert_eq!(machine.load().mcp_servers, Machine::new(toml, "").load().mcp_servers);
+}

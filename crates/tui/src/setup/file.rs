@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use capstan_host::{Failure, Result};
-use capstan_settings::{Durability, FILE_NAME, Folders, ModelSettings, replace_file};
+use capstan_settings::{Durability, FILE_NAME, Folders, ModelSettings, replace_file, spelt};
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 /// They describe the model that was there before. The first three may also stand outside `[model]`.
@@ -19,8 +19,9 @@ pub fn write_private(path: &Path, text: &str) -> io::Result<()> {
 
 /// Returns what to tell the person.
 pub fn save(folders: &Folders, model: &ModelSettings) -> Result<Vec<String>> {
-    let path =
-        Some(folders.home.join(FILE_NAME)).filter(|path| path.exists()).unwrap_or(folders.config.join(FILE_NAME));
+    let path = Some(spelt(&folders.home.join(FILE_NAME)))
+        .filter(|path| path.exists())
+        .unwrap_or_else(|| spelt(&folders.config.join(FILE_NAME)));
     // It may be a link into a repository of dotfiles.
     let path = path.canonicalize().unwrap_or(path);
     let failed = |why: String| {
