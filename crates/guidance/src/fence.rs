@@ -42,13 +42,9 @@ impl Fence {
     /// The text of the file, with `\n` line endings.
     pub fn read(&self, path: &Path) -> Result<String, Error> {
         let real = self.root.join(self.resolve(path)?);
-        let bytes = real.metadata().and_then(|file| match file.len() {
-            _ if !file.is_file() => Err(io::Error::other("it is not a file")),
-            ..=MAX_BYTES => std::fs::read(&real),
-            _ => Err(io::Error::other("it is too large")),
-        });
-        let bytes = bytes.map_err(unreadable(path))?;
-        Ok(capstan_text::decode(&path.to_string_lossy(), &bytes, None)?.text.replace("\r\n", "\n"))
+        let bytes = capstan_text::read_file(&real, MAX_BYTES).map_err(unreadable(path))?;
+        let text = capstan_text::decode(&path.to_string_lossy(), &bytes, None)?.text;
+        Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
     }
 }
 
@@ -78,12 +74,13 @@ pub struct Source {
 
 /// The folders named `kind` that exist, the strongest first.
 pub fn sources(kind: &str, root: &Path, user_home: Option<&Path>, config: &Path, deny: &DenyList) -> Vec<Source> {
-    let under = |base: &Path| [".capstan", ".agents", ".claude"].map(|tool| base.join(tool).join(kind));
+    let inside = |folder: &Path| folder.join(spelling(&names_in(folder), kind).map_or(kind, String::as_str));
+    let under = |base: &Path| [".capstan", ".agents", ".claude"].map(|tool| inside(&base.join(tool)));
     let shared = under(root).into_iter().filter(|folder| folder.is_dir()).filter_map(|folder| {
         let repository = Fence::repository(root, deny).ok()?;
         Some(Source { folder: folder.strip_prefix(root).ok()?.into(), repository: Some(repository) })
     });
-    let own = [config.join(kind)].into_iter().chain(user_home.into_iter().flat_map(under));
+    let own = [inside(config)].into_iter().chain(user_home.into_iter().flat_map(under));
     shared.chain(own.filter(|folder| folder.is_dir()).map(|folder| Source { folder, repository: None })).collect()
 }
 

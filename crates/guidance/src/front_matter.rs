@@ -5,6 +5,10 @@ use std::collections::HashMap;
 use yaml_rust2::ScanError;
 use yaml_rust2::parser::{Event, Parser};
 
+type Fields = HashMap<String, String>;
+
+const RESTRICTING: [&str; 3] = ["readonly", "tools", "disablemodelinvocation"];
+
 /// The front matter with its opening line, if there is any, and the body.
 pub fn split(text: &str) -> (Option<&str>, &str) {
     let mut lines = text.split_inclusive('\n');
@@ -21,10 +25,46 @@ pub fn split(text: &str) -> (Option<&str>, &str) {
     (None, text)
 }
 
-/// The top-level fields by their names in small letters. A list is joined by commas, and a map is empty.
+/// The top-level fields by their [`plain`] names. A list is joined by commas, and a map is empty.
 ///
+/// People write `description: Use when: …`, which other agents take, so a value that is not YAML counts as text.
+pub fn fields(front_matter: &str) -> Result<Fields, ScanError> {
+    let spaced = |line: &str| field(line).map_or(format!("{line}\n"), |(name, value)| format!("{name}: {value}\n"));
+    let yaml: String = front_matter.lines().map(spaced).collect();
+    parse(&yaml).or_else(|error| one_by_one(&yaml).ok_or(error))
+}
+
+/// The name and the rest of a line that starts a field, with or without a blank after its colon.
+fn field(line: &str) -> Option<(&str, &str)> {
+    let (name, value) = line.split_once([':', '：'])?;
+    let name = name.trim_end();
+    let fits = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    (name.starts_with(char::is_alphabetic) && name.chars().all(fits)).then_some((name, value.trim_start()))
+}
+
+/// `read_only`, `read-only` and `readOnly` are all `readonly`.
+fn plain(name: &str) -> String {
+    name.replace(['-', '_'], "").to_lowercase()
+}
+
+/// `None` if that could lose a restriction, which a stray indent has made part of the field above.
+fn one_by_one(yaml: &str) -> Option<Fields> {
+    let restricts =
+        |line: &&str| field(line.trim_start()).is_some_and(|(name, _)| RESTRICTING.contains(&&*plain(name)));
+    let (lines, mut fields) = (Vec::from_iter(yaml.lines()), Fields::new());
+    for entry in lines.chunk_by(|_, next| field(next).is_none()) {
+        let name = field(entry[0]);
+        match name.map(|_| parse(&entry.join("\n"))) {
+            Some(Ok(parsed)) => fields.extend(parsed),
+            _ if entry[1..].iter().any(restricts) => return None,
+            _ => fields.extend(name.map(|(name, value)| (plain(name), format!("{value}\n{}", entry[1..].join("\n"))))),
+        }
+    }
+    Some(fields).filter(|fields| !fields.is_empty())
+}
+
 /// This reads events and builds no tree, so aliases cannot multiply and deep nesting costs no stack.
-pub fn fields(yaml: &str) -> Result<HashMap<String, String>, ScanError> {
+fn parse(yaml: &str) -> Result<Fields, ScanError> {
     let mut parser = Parser::new_from_str(yaml);
     let (mut items, mut depth, mut in_list) = (Vec::new(), 0, false);
     loop {
@@ -47,5 +87,5 @@ pub fn fields(yaml: &str) -> Result<HashMap<String, String>, ScanError> {
             _ => {}
         }
     }
-    Ok(items.chunks_exact(2).filter_map(|pair| Some((pair[0].as_ref()?.to_lowercase(), pair[1].clone()?))).collect())
+    Ok(items.chunks_exact(2).filter_map(|pair| Some((plain(pair[0].as_ref()?), pair[1].clone()?))).collect())
 }

@@ -12,6 +12,8 @@ use crate::fence::{Fence, names_in, spelling};
 pub(crate) const FILES: [(&str, bool); 2] = [("AGENTS.md", false), ("CLAUDE.md", true)];
 const MAX_IMPORT_DEPTH: usize = 5;
 const MAX_IMPORTS: usize = 64;
+/// Each `@word` costs a look at the disk.
+const MAX_LOOKS: usize = 2_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Instructions {
@@ -70,12 +72,13 @@ impl Shelf for Fence {
 }
 
 pub(crate) fn with_imports(shelf: &dyn Shelf, file: &Path, text: &str) -> String {
-    Imports { shelf, seen: HashSet::from([file.into()]) }.expand(file, text, 0)
+    Imports { shelf, seen: HashSet::from([file.into()]), looks: 0 }.expand(file, text, 0)
 }
 
 struct Imports<'a> {
     shelf: &'a dyn Shelf,
     seen: HashSet<PathBuf>,
+    looks: usize,
 }
 
 impl Imports<'_> {
@@ -98,6 +101,8 @@ impl Imports<'_> {
     /// What is no readable file of the repository stays text: it may be a person's or a package's name.
     fn import(&mut self, from: &Path, name: &str, depth: usize) -> Option<String> {
         let name = name.trim_end_matches(['.', ',', ';', ':', ')', '。', '，']);
+        self.looks += 1;
+        (self.looks <= MAX_LOOKS).then_some(())?;
         let path = self.shelf.place(&from.parent()?.join(name))?;
         (self.seen.len() <= MAX_IMPORTS && self.seen.insert(path.clone())).then_some(())?;
         Some(self.expand(&path, &self.shelf.text(&path)?, depth + 1))

@@ -29,7 +29,7 @@ pub enum Error {
     #[error("{path} is, or leads to, a denied file\n hint: keep what the model should read in another file")]
     Denied { path: String },
     #[error(
-        "{path} {problem}\n hint: start it with `name:` and `description:` between two `---` lines, and quote a value that holds a colon"
+        "{path} {problem}\n hint: start it with `name:` and `description:` between two `---` lines, each field at the start of its line"
     )]
     FrontMatter { path: String, problem: String },
     #[error("there is no skill named {name:?}\n hint: the skills are: {known}")]

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use capstan_policy::{BUILT_IN_TOOLS, may_name_a_tool};
 use capstan_text::{DenyList, tokens};
 
 use crate::fence::{Source, names_in, sources};
-use crate::skill::is_name;
+use crate::skill::choose_name;
 use crate::{Error, front_matter};
 
 /// Name, whether it only reads, and instructions.
@@ -56,7 +57,10 @@ impl Roles {
         for source in sources("agents", root, user_home, config, deny) {
             for file in names_in(&source.locate(&source.folder)) {
                 match Role::load(&source, &file, deny) {
-                    Ok(Some(role)) if !roles.own.iter().any(|other| other.name == role.name) => roles.own.push(role),
+                    Ok(Some(role)) if !roles.own.iter().any(|other| other.name == role.name) => {
+                        roles.problems.extend(role.misspelt_tool());
+                        roles.own.push(role);
+                    }
                     Ok(_) => {}
                     Err(error) => roles.problems.push(format!("A role is left out: {error}")),
                 }
@@ -104,12 +108,17 @@ impl Role {
         let broken = |problem: String| Error::FrontMatter { path: path.display().to_string(), problem };
         let text = source.read(&path, deny)?;
         let (yaml, body) = front_matter::split(&text);
+        if text.trim().is_empty() {
+            return Ok(None);
+        } else if yaml.is_none() && text.trim_start().starts_with("---") {
+            return Err(broken("has front matter that never ends".into()));
+        }
         let fields = yaml.map(front_matter::fields).transpose();
         let fields = fields.map_err(|cause| broken(format!("is not valid YAML: {cause}")))?.unwrap_or_default();
         let field = |name| fields.get(name).map(|value| value.trim());
-        let name = [field("name").unwrap_or_default(), stem].into_iter().find(|name| is_name(name));
+        let name = choose_name(field("name").unwrap_or_default(), stem);
         let name = name.ok_or_else(|| broken("needs a name of letters, digits and hyphens".into()))?;
-        let read_only = match field("read_only").or(field("read-only")).map(str::to_lowercase).as_deref() {
+        let read_only = match field("readonly").map(str::to_lowercase).as_deref() {
             None | Some("false" | "no") => false,
             Some("true" | "yes") => true,
             Some(other) => return Err(broken(format!("has read_only: {other}, which is neither true nor false"))),
@@ -124,12 +133,23 @@ impl Role {
             from_repository: source.repository.is_some(),
         }))
     }
+
+    /// Another agent's tool, such as `WebFetch`, is no mistake, and has capitals.
+    fn misspelt_tool(&self) -> Option<String> {
+        let looks_ours = |tool: &str| tool.contains('_') && tool.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+        let tool = self.tools.iter().flatten().find(|tool| looks_ours(tool) && !may_name_a_tool(tool))?;
+        Some(format!("The role {} names a tool {tool:?} that does not exist; see `capstan tools`.", self.name))
+    }
 }
 
 fn tools(list: &str) -> Vec<String> {
     let ours = |name: &str| match ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name)) {
         Some((_, names)) => names.iter().map(|&name| name.into()).collect(),
+        None if BUILT_IN_TOOLS.contains(&&*name.to_lowercase()) => vec![name.to_lowercase()],
         None => vec![name.strip_prefix("mcp__").unwrap_or(name).to_owned()],
     };
-    list.split([',', ' ', '\n']).filter(|name| !name.is_empty()).flat_map(ours).collect()
+    list.split(|c: char| c.is_whitespace() || ",，、".contains(c))
+        .filter(|name| !name.is_empty())
+        .flat_map(ours)
+        .collect()
 }

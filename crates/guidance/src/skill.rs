@@ -39,7 +39,7 @@ impl Skill {
         let yaml = yaml.ok_or_else(|| broken("has no front matter".into()))?;
         let fields = front_matter::fields(yaml).map_err(|cause| broken(format!("is not valid YAML: {cause}")))?;
         let field = |name| fields.get(name).map_or("", |value| value.trim());
-        let name = [field("name"), entry].into_iter().find(|name| is_name(name));
+        let name = choose_name(field("name"), entry);
         let name =
             name.ok_or_else(|| broken(format!("needs a name of up to {MAX_NAME} letters, digits and hyphens")))?;
         let description = field("description").split_whitespace().collect::<Vec<_>>().join(" ");
@@ -48,9 +48,9 @@ impl Skill {
         }
         let fence = Fence::new(&source.locate(&folder), "the skill's folder", deny)?;
         Ok(Some(Self {
-            name: name.into(),
+            name,
             description: description.chars().take(MAX_DESCRIPTION).collect(),
-            unlisted: field("disable-model-invocation").eq_ignore_ascii_case("true"),
+            unlisted: ["true", "yes"].contains(&&*field("disablemodelinvocation").to_lowercase()),
             folder: source
                 .repository
                 .as_ref()
@@ -103,6 +103,11 @@ impl Skill {
         }
         lines
     }
+}
+
+/// The name in the front matter, or else that of the file or folder, with hyphens for its blanks.
+pub fn choose_name(written: &str, of_file: &str) -> Option<String> {
+    [written.to_owned(), of_file.replace(' ', "-")].into_iter().find(|name| is_name(name))
 }
 
 /// Wider than the specification: a capital or an underscore is no reason to lose a skill.

@@ -4,6 +4,7 @@
 mod commands;
 mod draft;
 mod instructions;
+mod roles;
 mod skills;
 
 use std::path::PathBuf;

@@ -12,7 +12,7 @@ fn skills_come_from_the_usual_folders_and_the_repository_wins() {
     let disk = Disk::new(&[
         ("repo/.agents/skills/pdf/SKILL.md", PDF),
         ("home/.claude/skills/pdf/SKILL.md", "---\ndescription: Hidden.\n---\n"),
-        ("config/skills/报表/skill.md", "\u{feff}--- \r\nDescription: \"Use: 报表\"\r\n---\r\nBody"),
+        ("config/skills/报表/skill.md", "\u{feff}--- \r\nDescription: Use: 报表\r\n---\r\nBody"),
         ("dotfiles/deploy/SKILL.md", "---\nname: deploy\ndescription: Ships.\ndisable-model-invocation: true\n---\n"),
         ("home/.agents/skills/deploy", "->dotfiles/deploy"),
         ("home/.agents/skills/README.md", ""),
@@ -33,7 +33,7 @@ fn a_broken_skill_is_reported_and_left_out() {
     for (text, problem) in [
         ("# Just a title", "has no front matter"),
         ("---\nname: a\n---\n", "has no description"),
-        ("---\nname: a\ndescription: Use when: x\n---\n", "line 3"),
+        ("---\nname: a\ndescription: x\n  disable-model-invocation: true\n---\n", "line 4"),
         ("->outside/SKILL.md", "leads outside the repository"),
     ] {
         let files = [
