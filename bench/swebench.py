@@ -24,6 +24,7 @@ CAPSTAN = os.environ.get("CAPSTAN_BIN", "capstan")
 DECLINED = "Nobody can approve this. Go on without it."
 UNANSWERED = "Nobody can answer. Decide for yourself, and go on."
 MOST_PAUSES = 10
+MOST_BYTES = 1 << 30
 
 
 class Stopped(Exception):
@@ -38,22 +39,46 @@ class Instance:
     problem_statement: str
 
 
-def records(path: Path) -> list[dict[str, Any]]:
-    text = path.read_text(encoding="utf-8-sig")
-    if text.lstrip().startswith("["):
-        return list(json.loads(text))
-    return [json.loads(line) for line in text.split("\n") if line.strip()]
+def records(path: Path, keys: list[str]) -> list[list[str]]:
+    """The texts under `keys` in each record."""
+    place = str(path)
+    try:
+        with path.open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
+        if len(data) > MOST_BYTES:
+            sys.exit(f"error: {path} is over {MOST_BYTES >> 20} MiB\n hint: split it, or keep only the keys in --help")
+        text = data.decode(json.detect_encoding(data))
+        is_list = text.lstrip().startswith("[")
+        found = []
+        for number, item in enumerate(json.loads(text) if is_list else text.split("\n"), 1):
+            place = f"{'record' if is_list else 'line'} {number} of {path}"
+            if is_list or item.strip():
+                found.append(texts(item if is_list else json.loads(item), keys))
+        return found
+    except (OSError, ValueError, RecursionError) as error:
+        sys.exit(f"error: cannot read {place}: {error}\n hint: correct it; the format is JSON Lines or a JSON list")
+
+
+def texts(record: object, keys: list[str]) -> list[str]:
+    values = [record.get(key) if isinstance(record, dict) else None for key in keys]
+    for key, value in zip(keys, values, strict=True):
+        if not isinstance(value, str) or not value.strip():
+            raise ValueError(f"it has no text under `{key}`")
+    return [str(value).strip() for value in values]
 
 
 def instances(path: Path) -> list[Instance]:
-    try:
-        found = [Instance(*(record[field.name] for field in fields(Instance))) for record in records(path)]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        sys.exit(f"error: cannot read the tasks in {path}: {error!r}\n hint: see --help for the format")
-    for instance in found:
-        if not re.fullmatch(r"\w[\w.-]*", instance.instance_id) or not re.fullmatch(r"[0-9a-f]{40,64}", instance.base_commit):
-            sys.exit(f"error: {instance.instance_id!r} is no task\n hint: it needs a plain id and a whole commit hash")
-    return found
+    found: dict[str, Instance] = {}
+    for values in records(path, [field.name for field in fields(Instance)]):
+        instance = Instance(*values)
+        name = instance.instance_id
+        if not re.fullmatch(r"\w[\w.-]*", name) or not re.fullmatch(r"[0-9a-fA-F]{40,64}", instance.base_commit):
+            sys.exit(f"error: {name!r} is no task\n hint: it needs a plain id and a whole commit hash")
+        if found.setdefault(name, instance) != instance:
+            sys.exit(f"error: two different tasks have the id {name!r}\n hint: keep one, or rename the other")
+    if not found:
+        sys.exit(f"error: {path} holds no task\n hint: see --help for the format")
+    return list(found.values())
 
 
 def checked(argv: list[str], folder: Path, env: dict[str, str] | None = None) -> bytes:
@@ -120,7 +145,7 @@ def main() -> int:
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     args = parser.parse_args(sys.argv[1:split], argparse.Namespace(options=sys.argv[split + 1 :]))
 
-    done = {record["instance_id"] for record in records(args.predictions)} if args.predictions.exists() else set()
+    done = {name for (name,) in records(args.predictions, ["instance_id"])} if args.predictions.exists() else set()
     due = [instance for instance in instances(args.tasks) if instance.instance_id not in done]
     failures = 0
     with ThreadPoolExecutor(args.jobs) as pool, args.predictions.open("a", encoding="utf-8") as out:

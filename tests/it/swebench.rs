@@ -31,3 +31,20 @@ fn each_task_gets_one_patch_and_the_model_sees_nothing_after_its_commit() {
     let heard = heard(&model);
     assert!(heard.contains("Start") && !heard.contains("The real fix") && !heard.contains("HINT"), "{heard}");
 }
+
+#[test]
+fn a_faulty_task_is_named_by_its_line_in_any_unicode_encoding() {
+    let project = Project::plain(&[]);
+    let task = |text: Value| json!({"instance_id": "a", "repo": "b", "base_commit": "0".repeat(40), "problem_statement": text});
+    for (second, cause) in [
+        (task(Value::Null).to_string(), "line 2 of tasks.jsonl: it has no text under `problem_statement`"),
+        ("// A comment".into(), "line 2 of tasks.jsonl"),
+        (task("Other".into()).to_string(), "two different tasks have the id 'a'"),
+    ] {
+        let text = format!("\u{feff}{}\r\n{second}\r\n", task("报价".into()));
+        project.write("tasks.jsonl", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+        let mut runner = project.program(concat!(env!("CARGO_MANIFEST_DIR"), "/bench/swebench.py"));
+        runner.args(["tasks.jsonl", "out.jsonl", "--remote", "nowhere"]);
+        crate::record::refused(runner.output().unwrap().into(), 1, cause);
+    }
+}
