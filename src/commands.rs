@@ -74,7 +74,7 @@ pub async fn dispatch(Arguments { command, chat, json, .. }: Arguments) -> Resul
         Command::Database(DatabaseCommand::Move) => database::move_to_postgres(home, json),
         Command::User(command) => team::user(home, command, json),
         Command::Trust { revoke } => set_up::trust(home, revoke, json),
-        Command::Manual { folder } => set_up::manual(&folder),
+        Command::Manual { folder } => set_up::manual(&folder, json),
         Command::Completions { shell } => Ok(set_up::completions(shell)),
     }
 }

@@ -73,12 +73,16 @@ pub fn completions(shell: clap_complete::Shell) -> i32 {
     0
 }
 
-pub fn manual(folder: &Path) -> Result<i32> {
+pub fn manual(folder: &Path, json: bool) -> Result<i32> {
     fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(Arguments::command(), folder)).map_err(
         |error| {
             Failure::new(format!("cannot write to {}: {error}\n hint: name a folder of your own", folder.display()))
         },
     )?;
-    say(format_args!("Wrote the manual pages to {}.", folder.display()));
+    if json {
+        say_json(&json!({"folder": folder.to_string_lossy()}));
+    } else {
+        say(format_args!("Wrote the manual pages to {}.", folder.display()));
+    }
     Ok(0)
 }

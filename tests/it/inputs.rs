@@ -62,6 +62,7 @@ fn an_endless_input_is_refused_with_its_limit() {
     let service = forge(&server) + "token_command = 'yes'";
     for (settings, arguments, cause) in [
         ("", &["run", "-"][..], "it is over 4 MiB"),
+        ("", &["mcp", "call", "read_file", "-"], "it is over 64 MiB"),
         ("", &["post-review", "-", "--pr", "1"], "it is over 32 MiB"),
         ("mcp_servers.s = { command = 'true', env_file = '/dev/zero' }", &["mcp", "list"], "it is over 1 MiB"),
         (service.as_str(), &["mcp", "call", "get_requirement", r#"{"key": "1"}"#], "more than a token"),

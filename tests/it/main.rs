@@ -23,6 +23,8 @@ mod fleet;
 mod gitea;
 mod github;
 mod hooks;
+#[cfg(target_os = "linux")]
+mod inputs;
 mod install;
 mod looking;
 #[cfg(target_os = "linux")]

@@ -1,6 +1,6 @@
 //! `mcp call`: one tool, tried by a person. Typing the command is the confirmation.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -20,6 +20,7 @@ use capstan_host::{Failure, Result};
 
 /// For the task to record how an interrupted call ended.
 const TIME_TO_CANCEL: Duration = Duration::from_secs(2);
+const LARGEST_ARGUMENTS: u64 = 64 << 20;
 
 pub struct Call {
     pub tool: String,
@@ -33,11 +34,11 @@ pub fn arguments(written: &str) -> Result<Map<String, Value>> {
             "the arguments are no JSON object: {why}\n hint: write them as '{{\"path\": \"a.py\"}}'"
         ))
     };
-    let mut bytes = written.as_bytes().to_vec();
-    if written == "-" {
-        bytes.clear();
-        io::stdin().read_to_end(&mut bytes).map_err(|error| wrong(&error))?;
-    }
+    let bytes = match written {
+        "-" => capstan_text::read_bounded(io::stdin(), LARGEST_ARGUMENTS)
+            .map_err(|error| Failure::usage(format!("cannot read standard input: {error}\n hint: send less")))?,
+        _ => written.into(),
+    };
     let text = capstan_text::decode("the input", &bytes, None).map_err(|error| wrong(&error))?.text;
     serde_json::from_str(&text).map_err(|error| wrong(&error))
 }
