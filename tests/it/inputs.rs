@@ -83,7 +83,9 @@ fn rules_and_hooks_know_every_built_in_tool() {
     let server = ScriptedModel::start(vec![done()]);
     project.settings(&format!("docs.folders = ['.']\n{}", forge(&server)));
     let listed = succeeds(&project, &["tools", "--json"]).lines();
-    let mut names: Vec<_> = listed.iter().map(|tool| tool["tool"].as_str().unwrap()).chain(["read_resource"]).collect();
+    // These come only with a broker, and with an outside server.
+    let unlisted = ["git_push", "read_resource"];
+    let mut names: Vec<_> = listed.iter().map(|tool| tool["tool"].as_str().unwrap()).chain(unlisted).collect();
     names.sort_unstable();
     names.dedup();
     assert_eq!(names, capstan_policy::BUILT_IN_TOOLS);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::company::{DocsSettings, ServiceSettings, services};
 use crate::mcp::overlay_servers;
 use crate::model::name_or_table;
-use crate::values::{backend, commands, money, patterns, positive, some_money, tool_calls};
+use crate::values::{backend, commands, money, patterns, positive, rules, some_money, tool_calls};
 use crate::{BuiltIn, CustomTool, Error, Folders, Hook, ModelSettings, Placement, ServerSettings, Settings};
 
 /// Takes each of the optional fields that the higher layer sets.
@@ -62,8 +62,11 @@ pub struct Layer {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Permissions {
+    #[serde(deserialize_with = "rules")]
     pub allow: Vec<Rule>,
+    #[serde(deserialize_with = "rules")]
     pub ask: Vec<Rule>,
+    #[serde(deserialize_with = "rules")]
     pub deny: Vec<Rule>,
     #[serde(deserialize_with = "patterns")]
     pub deny_paths: Vec<String>,

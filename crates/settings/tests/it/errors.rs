@@ -25,6 +25,8 @@ fn a_mistake_names_the_file_the_line_and_the_way_out() {
         (br"permissions.deny_paths = ['secrets\prod']", ":1: permissions.deny_paths: a path has a back", "put /"),
         (br#"sandbox.files = ["C:\data"]"#, ":1: sandbox.files: ", "'single quotes'"),
         (b"```toml\nauto = true\n```", ":1: this is a Markdown fence", "remove"),
+        (b"[permissions]\ndeny = ['run_comand']", ":2: deny: no tool is named", "nearest is `run_command`"),
+        (b"[permissions]\nask = ['edit_file(db\\old)']", ":2: ask: a path has a backslash", "put /"),
         (b"[[hooks]]\ntools = ['edit_fiel']", ":2: tools: no tool is named", "nearest is `edit_file`"),
         (b"[[hooks]]\ntools = ['mcp__wiki__save']", ":2: tools: no tool is named", "write `wiki__save`"),
         (b"[[hooks]]\ncommand = ' '", ":2: command: the hook is empty", "a command"),
