@@ -3,15 +3,14 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use capstan_core::transcript::{Entry, Transcript};
+use capstan_core::transcript::{Entry, entries};
 use capstan_core::{Attachment, CallId, Command, Event, Outcome, Reason, State, prompt};
-use capstan_store::Store;
 use capstan_workspace::Place;
 use futures::future::LocalBoxFuture;
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::files::named;
-use crate::{Driver, Error, Files, Journal, Observer, Surroundings, replay};
+use crate::{Driver, Error, Files, Journal, Observer, Surroundings};
 
 /// Equips children, as the binary wires them.
 pub trait Kin: Send + Sync {
@@ -71,10 +70,10 @@ pub(crate) struct Spell {
 pub(crate) async fn run(equipped: Equipped, brief: &Brief, spell: Spell) -> Result<Rested, Error> {
     let Equipped { journal, surroundings, mut terms } = equipped;
     terms.budget = spell.charged + spell.share;
-    let reporter = Reporter::new(&journal, spell.news)?;
+    let reporter = Reporter { task: journal.id().into(), news: spell.news };
     let is_new = !journal.is_stored();
     // The first thing that it was told is its request.
-    let mut unheard = spell.said.into_iter().skip(reporter.messages.saturating_sub(1)).peekable();
+    let mut unheard = spell.said.into_iter().skip(journal.earlier_messages.saturating_sub(1)).peekable();
     let mut driver = Driver::new(journal, surroundings, terms, Box::new(reporter), spell.interrupt).await?;
     driver.start_from(spell.origin);
     let state = driver.state();
@@ -132,29 +131,12 @@ impl Rested {
 /// Tells the parent's observer of each call that the child has made.
 struct Reporter {
     task: String,
-    transcript: Transcript,
-    /// How many messages the child had got before this spell.
-    messages: usize,
     news: UnboundedSender<(String, String)>,
-}
-
-impl Reporter {
-    fn new(journal: &Journal, news: UnboundedSender<(String, String)>) -> Result<Self, Error> {
-        let (mut transcript, store): (_, &Store) = (Transcript::default(), journal.store());
-        let mut messages = 0;
-        if journal.is_stored() {
-            replay(store, journal.id(), |_, _, event| {
-                messages += usize::from(matches!(event, Event::Said { .. }));
-                transcript.apply(event);
-            })?;
-        }
-        Ok(Self { task: journal.id().into(), transcript, messages, news })
-    }
 }
 
 impl Observer for Reporter {
     fn event(&mut self, event: &Event, _: &State) {
-        for entry in self.transcript.apply(event) {
+        for entry in entries(event) {
             if let Entry::Call { headline: text, .. } | Entry::Warning { text } = entry {
                 let _ = self.news.send((self.task.clone(), text));
             }

@@ -3,6 +3,7 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use capstan_core::history::History;
+use capstan_core::transcript::Transcript;
 use capstan_core::{Command, Conversation, Event, Input, Setup, State, Terms, handle};
 use capstan_store::{Batch, Record, Store, Writer};
 use capstan_text::Redactor;
@@ -48,6 +49,8 @@ pub struct Journal {
     /// Whether this process has set the task going.
     running: bool,
     stored: bool,
+    /// How many messages the task had got when this writer took it.
+    pub(crate) earlier_messages: usize,
     /// Of a task that travels, from its first commit with a workspace.
     luggage: Option<Luggage>,
     /// Whether this writer has opened the workspace before.
@@ -103,10 +106,13 @@ impl Journal {
 
     fn open(writer: Writer) -> Result<Self, Error> {
         let letters = writer.inbox()?;
-        let mut conversation = Conversation::default();
-        let past = Past::read_with(writer.store(), writer.id(), |event| conversation.apply(event))?;
+        let (mut conversation, mut messages) = (Conversation::default(), 0);
+        let past = Past::read_with(writer.store(), writer.id(), |event| {
+            messages += usize::from(matches!(event, Event::Said { .. }));
+            conversation.apply(event);
+        })?;
         let mut journal = Self::new(writer, past, conversation, Redactor::from_environment([]));
-        journal.stored = true;
+        (journal.stored, journal.earlier_messages) = (true, messages);
         // A cancel that is still in the inbox was meant for a writer that has stopped.
         for letter in letters {
             if serde_json::from_str::<Letter>(&letter.body)?.command == Command::Cancel {
@@ -128,6 +134,7 @@ impl Journal {
             summary: None,
             running: false,
             stored: false,
+            earlier_messages: 0,
             luggage: None,
             has_arrived: false,
         }
@@ -144,6 +151,12 @@ impl Journal {
 
     pub fn state(&self) -> &State {
         &self.past.state
+    }
+
+    /// For the events that a driver's observer will get. Ask before anything is recorded.
+    pub fn transcript(&self) -> Transcript {
+        // The observer of a new task gets its start too.
+        if self.stored { Transcript::after(self.state()) } else { Transcript::default() }
     }
 
     pub fn past(&self) -> &Past {

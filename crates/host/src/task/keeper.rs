@@ -4,9 +4,8 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use capstan_core::transcript::Transcript;
 use capstan_core::{Command, Options, Refusal};
-use capstan_runtime::{Driver, Letter, Merge, replay};
+use capstan_runtime::{Driver, Letter, Merge};
 use capstan_text::Redactor;
 use tokio::sync::{mpsc, oneshot};
 
@@ -47,11 +46,7 @@ pub(super) struct Keeper {
 
 impl Keeper {
     pub async fn new(ready: Ready, updates: Updates) -> Result<Self> {
-        let (mut past, journal) = (Transcript::default(), &ready.journal);
-        if journal.is_stored() {
-            replay(journal.store(), journal.id(), |_, _, event| drop(past.apply(event)))?;
-        }
-        let (watcher, interrupt) = (Watcher::new(updates, past), Arc::<AtomicBool>::default());
+        let (watcher, interrupt) = (Watcher::new(updates, ready.journal.transcript()), Arc::<AtomicBool>::default());
         let (repository, driver) = ready.driver(Box::new(watcher.clone()), interrupt.clone()).await?;
         let keeper = Self { repository, driver, watcher, interrupt };
         keeper.watch();
