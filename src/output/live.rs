@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use capstan_core::{CallId, CallResult, Choice, Event, Finding, Note, State};
+use capstan_core::transcript::{Entry, entries};
+use capstan_core::{CallId, CallResult, Event, Finding, State};
 use capstan_runtime::{Observer, Progress};
 use capstan_tui::shown::{check_remark, checklist, finished_call};
 use console::style;
@@ -32,6 +33,18 @@ impl Live {
 
     fn notice(&self, text: &str) {
         self.line(style(printable(text)).yellow());
+    }
+
+    fn show_entries(&mut self, event: &Event) {
+        for entry in entries(event) {
+            match entry {
+                Entry::Reply { text } => self.finish_text(&text),
+                Entry::Call { id, headline, .. } => drop(self.calls.insert(id, headline)),
+                Entry::Note { text } => self.line(style(format!("  · {}", printable(&text))).dim()),
+                Entry::Warning { text } => self.notice(&text),
+                _ => {}
+            }
+        }
     }
 
     fn finish_text(&mut self, whole: &str) {
@@ -84,31 +97,17 @@ impl Observer for Live {
 
     fn event(&mut self, event: &Event, state: &State) {
         match event {
-            Event::Retrieved { spans, .. } if !spans.is_empty() => {
-                let paths: Vec<&str> = spans.iter().map(|span| span.path.as_str()).collect();
-                self.line(style(format!("  · retrieved {}", printable(&paths.join(", ")))).dim());
-            }
-            Event::Replied { text, calls, .. } => {
-                self.finish_text(text);
-                self.calls.extend(calls.iter().map(|call| (call.id, call.headline())));
-            }
-            Event::AttemptsQueued { calls } => self.calls.extend(calls.iter().map(|call| (call.id, call.headline()))),
             Event::Planned { from: index, .. } | Event::StepStarted { index, .. } => {
                 self.line(format_args!("{}\n{}", style("Plan").bold(), checklist(&state.plan, *index)));
             }
-            Event::CheckQueued { call, run, .. } => drop(self.calls.insert(call.id, call.check_headline(*run))),
             Event::CallFinished { call, result } => self.finish_call(*call, result),
-            Event::Reflected { choice, text, .. } => {
+            Event::Reflected { text, .. } => {
                 self.line(style(printable(text)).dim());
-                self.notice(if *choice == Choice::Retry { "Trying again." } else { "Rolling the step back." });
+                self.show_entries(event);
             }
-            Event::Noted { note: Note::Repeating, .. } => {
-                self.notice("The model is repeating itself, and has been told.")
-            }
-            Event::Noted { note: Note::Budget, .. } => self.notice("80% of the budget is spent."),
-            Event::Compacted { .. } => self.line(style("  · compacted the history").dim()),
-            Event::Warned { text } | Event::Missed { text } | Event::NotRestored { why: text } => self.notice(text),
-            _ => {}
+            // Its note is worded for the model.
+            Event::Restored { .. } => {}
+            _ => self.show_entries(event),
         }
         self.show_status(state);
     }
