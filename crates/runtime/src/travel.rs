@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use capstan_core::{Setup, State};
+use capstan_settings::{Durability, replace_file};
 use capstan_store::{Shipment, Store, Writer};
 use capstan_text::DenyList;
 use capstan_workspace::{Checkout, Luggage, Place, Workspace};
@@ -20,9 +21,8 @@ type Clones = BTreeMap<String, PathBuf>;
 pub fn keep_clones(home: &Path, named: &[(String, PathBuf)]) -> Result<(), Error> {
     let root = |(name, folder): &(String, PathBuf)| Ok((name.clone(), Checkout::find(folder)?.root));
     let clones: Clones = named.iter().map(root).collect::<Result<_, Error>>()?;
-    let (path, draft) = (home.join(CLONES), home.join(format!("{CLONES}.{}", std::process::id())));
-    let saved =
-        std::fs::write(&draft, serde_json::to_vec_pretty(&clones)?).and_then(|()| std::fs::rename(draft, &path));
+    let path = home.join(CLONES);
+    let saved = replace_file(&path, &serde_json::to_vec_pretty(&clones)?, Durability::Cache);
     Ok(saved.map_err(|source| capstan_store::Error::Io { path, source })?)
 }
 
