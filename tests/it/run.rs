@@ -232,3 +232,17 @@ fn with_no_sandbox_the_first_command_pauses_the_task_with_the_cause() {
     assert_has(&paused.detail(), &["No command can run", "hint:"]);
     assert_eq!((model.count(), project.root.join("made").exists()), (1, false));
 }
+
+#[test]
+fn a_person_sees_each_note_call_and_reply_in_order() {
+    let project = Project::calculator();
+    let (wrong, right) = (edit("calc.py", "a - b", "a * b"), edit("calc.py", "a * b", "a + b"));
+    let model = ScriptedModel::start(vec![wrong, Turn::text("It multiplies."), right, done()]);
+    let ran = project.request(&model, &["fix the failing test in calc.py"]);
+    assert_eq!(ran.status, Some(0), "{}{}", ran.out, ran.err);
+    let shown = ["· Retrieved ", "✓ edit_file calc.py", "It multiplies.", "✗ check:", "· Trying again.", "✓ check:"];
+    let mut lines = ran.out.lines();
+    for start in shown {
+        assert!(lines.any(|line| line.trim().starts_with(start)), "{start:?} is not next in:\n{}", ran.out);
+    }
+}
