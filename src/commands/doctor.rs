@@ -39,7 +39,7 @@ pub async fn doctor(home: &Home, flags: &ModelFlags, json: bool) -> Result<i32> 
         say(format_args!("{} {name:<9} {}", mark[status as usize], printable(&detail).replace('\n', "\n            ")));
     };
     report("git", git());
-    report("state", home.store().map(|_| (Status::Ok, home.path().display().to_string())));
+    report("state", state(home));
     match current_checkout().and_then(|checkout| home.repository(&checkout.root)) {
         Err(failure) => report("settings", Err(failure)),
         Ok(repository) => {
@@ -67,6 +67,16 @@ fn git() -> Finding {
 fn with_doubts(first: String, doubts: impl IntoIterator<Item = String>) -> (Status, String) {
     let lines: Vec<String> = [first].into_iter().chain(doubts).collect();
     (if lines.len() > 1 { Status::Warning } else { Status::Ok }, lines.join("\n"))
+}
+
+fn state(home: &Home) -> Finding {
+    let folder = home.path().display();
+    if !home.store()?.is_shared() {
+        return Ok((Status::Ok, folder.to_string()));
+    }
+    let unmoved = "journal.db here is not in use: `capstan database move` brings its tasks along";
+    let doubts = home.path().join("journal.db").exists().then(|| unmoved.to_owned());
+    Ok(with_doubts(format!("{folder}, with the journal on Postgres"), doubts))
 }
 
 fn settings(repository: &Repository) -> (Status, String) {

@@ -101,6 +101,7 @@ mod counterparts {
         let paused = project.run(&model, &[]).ends("approval");
         let (url, other_url) = (server.url(&server.database()), server.url(&server.database()));
         let on = [("CAPSTAN_DATABASE_URL", url.as_str())];
+        assert_has(&with(&project, &on, &["doctor"]).out, &["on Postgres", "capstan database move"]);
         let head = with(&project, &on, &["database", "move", "--json"]).exits(0).result()["head"].clone();
         assert_has(&project.capstan(&["list"]).exits(1).err, &["has moved to Postgres"]);
         project.capstan(&["approve", &paused.task(), "--json", "--database-url", &url]).ends("verified");
