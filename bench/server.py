@@ -146,6 +146,9 @@ class Silence(ThreadingHTTPServer):
         self.waiting: list[str] = []
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
+    def handle_error(self, *_: Any, **__: Any) -> None:
+        """Capstan may hang up on a refusal before its body, and is killed at the end."""
+
     def await_quiet(self) -> None:
         seen = -1
         while seen != len(self.waiting):
