@@ -12,7 +12,7 @@ use crate::events::{Events, document, events};
 use crate::fault::{Fault, Flaw, Kind};
 use crate::message::Listener;
 use crate::wire::{Decoder, Draft, Finish};
-use crate::written::{self, Live};
+use crate::written::{self, Live, MOST_CALLS};
 use crate::{Conversation, Reply, ToolCalls, Usage, replay};
 
 /// How long to wait for the usage that follows a finish.
@@ -21,7 +21,6 @@ const AFTER_FINISH: Duration = Duration::from_secs(5);
 const AFTER_END: Duration = Duration::from_millis(250);
 /// Bounds a reply from a server that ignores the output limit.
 const LARGEST_REPLY: usize = 16 << 20;
-const MOST_CALLS: usize = 1_000;
 /// Pings stand in for output while a server buffers a long call, but only for this many silences.
 const PINGS_EXCUSE: u32 = 3;
 

@@ -11,6 +11,8 @@ use crate::key::{Key, sensitive};
 use crate::provider::{Provider, Target, http_url, variable};
 use crate::{Endpoint, SetupError};
 
+const LARGEST_CA_FILE: u64 = 4 << 20;
+
 pub(crate) struct Http {
     client: Client,
     /// They go on after the key's header, so that the user's own win.
@@ -69,7 +71,7 @@ fn client(target: &Target, endpoint: &Endpoint, proxy: Option<Url>) -> Result<Cl
 
 fn certificates(path: &Path) -> Result<Vec<Certificate>, SetupError> {
     let wrong = |why: String| SetupError::CaFile { path: path.into(), why };
-    let bytes = std::fs::read(path).map_err(|error| wrong(error.to_string()))?;
+    let bytes = capstan_text::read_named(path, LARGEST_CA_FILE).map_err(|error| wrong(error.to_string()))?;
     let pem = capstan_text::decode("ca_file", &bytes, None).map_err(|_| wrong("it is not text".into()))?;
     let found = Certificate::from_pem_bundle(pem.text.as_bytes()).map_err(|error| wrong(root_cause(&error)))?;
     if found.is_empty() { Err(wrong("it holds none".into())) } else { Ok(found) }

@@ -8,6 +8,7 @@ pub(crate) mod wording;
 use serde_json::json;
 
 pub(crate) use self::live::Live;
+pub(crate) use self::text::MOST_CALLS;
 use crate::fault::Fault;
 use crate::wire::{Input, arguments_object, arguments_text};
 use crate::{Call, ToolCalls, ToolDefinition};

@@ -20,7 +20,7 @@ const ACTION_INPUT: &str = "Action Input:";
 const FINAL_ANSWER: &str = "Final Answer:";
 /// Whatever follows a call after one of these is the model imagining the result.
 const IMAGINED: [&str; 2] = ["<tool_response>", "Observation:"];
-const MOST_CALLS: usize = 1_000;
+pub(crate) const MOST_CALLS: usize = 1_000;
 
 pub(super) const TAGS: [&str; 2] = [CALL, FUNCTION];
 pub(super) const LABELS: [&str; 3] = [ACTION, FINAL_ANSWER, "Thought:"];
