@@ -111,6 +111,9 @@ pub(crate) fn variables(config: &Config, layout: &Layout, host_tools: bool, netw
     all.insert("TMPDIR".into(), layout.temporary.to_string_lossy().into());
     all.extend(layout.variables.iter().map(|(name, value)| (name.to_string(), value.to_string_lossy().into())));
     all.extend(config.variables.clone());
+    if let Some((first, path)) = layout.programs.as_ref().zip(all.get_mut("PATH")) {
+        *path = format!("{}:{path}", first.display());
+    }
     all
 }
 

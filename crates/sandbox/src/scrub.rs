@@ -16,6 +16,22 @@ pub(crate) fn scrub(text: &[u8]) -> Vec<u8> {
     kept
 }
 
+/// Whether [`scrub`] would take out more than the name of a user or of a credential helper.
+pub(crate) fn holds_credentials(text: &[u8]) -> bool {
+    /// Forges take a token in the place of the user's name, and none is shorter.
+    const SHORTEST_TOKEN: usize = 20;
+    text.split(|&byte| byte == b'\n').any(|line| {
+        if is_secret(line) {
+            let is_helper = line.trim_ascii().to_ascii_lowercase().starts_with(b"helper");
+            return !is_helper || line.iter().filter(|byte| b"=!".contains(byte)).count() > 1;
+        }
+        let mut kept = Vec::new();
+        push_without_logins(line, &mut kept);
+        let colons = |text: &[u8]| text.iter().filter(|&&byte| byte == b':').count();
+        line.len() - kept.len() > SHORTEST_TOKEN || colons(line) != colons(&kept)
+    })
+}
+
 fn is_secret(line: &[u8]) -> bool {
     let Some(equals) = line.iter().position(|&byte| byte == b'=') else { return false };
     let key = line[..equals].trim_ascii().to_ascii_lowercase();

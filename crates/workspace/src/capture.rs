@@ -21,8 +21,8 @@ pub enum By {
     Task,
     /// A person, between the task's calls. In a worktree that joins the tree; in place it stays theirs.
     Others,
-    /// In a worktree it is put back, so that the tree is what was checked; in place it counts as the user's,
-    /// except that deleting a file which was there at the start, or is the task's, counts as the task's.
+    /// In a worktree it is put back, so that the tree is what was checked. In place, changing one of the task's files
+    /// or deleting one that was there at the start counts as the task's; for the rest see [`Workspace::adopt_overwritten`].
     Check,
 }
 
@@ -31,11 +31,13 @@ impl Workspace {
     pub fn capture(&mut self, by: By) -> Result<Tree> {
         self.with_live(|this, live| {
             this.scan(live, by == By::Check)?;
-            if by == By::Check && this.place.in_place && live.pending.keys().any(|path| live.state(path).is_none()) {
-                // A check runs the model's code unasked, and only a change of the task's can be undone.
-                let start = Start::load(&this.store, &this.place)?.files;
+            if by == By::Check && this.place.in_place && !live.pending.is_empty() {
+                // A check runs the model's code unasked, so whatever it destroys must be within reach of an undo.
+                this.note_overwritten(live)?;
+                let deletes = live.pending.keys().any(|path| live.state(path).is_none());
+                let start = if deletes { Start::load(&this.store, &this.place)?.files } else { Default::default() };
                 return this.record_apart(live, |this, live, path| {
-                    live.state(path).is_none() && (start.contains_key(path) || this.edits.contains_key(path))
+                    this.edits.contains_key(path) || (live.state(path).is_none() && start.contains_key(path))
                 });
             }
             if by == By::Check && !this.place.in_place {

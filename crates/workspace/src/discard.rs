@@ -67,5 +67,6 @@ fn used_chunks(store: &Store) -> Result<HashSet<Id>> {
     }
     store.everyones(Note::Copies)?.into_iter().try_for_each(&mut mark)?;
     store.everyones::<State>(Note::Base)?.into_iter().flatten().try_for_each(|entry| mark(entry.blob))?;
+    store.everyones::<Edit>(Note::Overwritten)?.into_iter().flat_map(sides).try_for_each(|entry| mark(entry.blob))?;
     Ok(used)
 }

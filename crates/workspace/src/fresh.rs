@@ -1,11 +1,12 @@
 //! Keeps build tools honest. They trust modification times, and their caches are shared with the checkout.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustix::fs::{AtFlags, Timespec, unlinkat};
 
+use crate::apply::{Write, Writer};
 use crate::capture::By;
 use crate::content::{self, set_modified};
 use crate::error::{At, Result};
@@ -15,7 +16,9 @@ use crate::path::Rel;
 use crate::stamp::Stamp;
 use crate::start::{Start, copy_loose};
 use crate::store::Note;
+use crate::tree::Edit;
 use crate::workspace::Workspace;
+use crate::worktree::remove_folder;
 
 impl Workspace {
     /// Before a check: makes every file that a cache may know in another version newer than that cache.
@@ -56,6 +59,22 @@ impl Workspace {
         let checkout = Folder::open(&self.place.checkout).at(&self.place.checkout)?;
         let mut loose = start.loose.keys().filter(|path| !self.place.deny.denies(path.path(), false));
         loose.try_for_each(|path| copy_loose(&checkout, &root, path))
+    }
+
+    /// Like [`Self::copy_start`], with the task's changes: what a merge would give the user, and nothing else.
+    pub fn copy_delivered(&self, into: &Path) -> Result<()> {
+        self.copy_start(into)?;
+        let (root, edits) = (Folder::open(into).at(into)?, self.edits_of(&self.tree)?);
+        let write = |(path, edit): (&Rel, &Edit)| Write { path: path.clone(), from: edit.before, to: edit.after };
+        let writes: Vec<Write> = edits.iter().map(write).collect();
+        Writer::new(into, &self.store, &self.place.task, &BTreeMap::new())?.apply(&writes)?;
+        // Tests may ask git, and the sandbox lets them only if this still names the checkout's repository.
+        copy_loose(&self.open_folder()?, &root, &Rel(b".git".into())).or(Ok(()))
+    }
+
+    /// Clears [`crate::Place::apart`] of whatever an earlier check left there, and returns it.
+    pub fn fresh_folder(&self) -> Result<PathBuf> {
+        remove_folder(&self.place.apart()).map(|()| self.place.apart())
     }
 
     /// Whether the checkout's file may differ from what it was at the start, or may have in between.

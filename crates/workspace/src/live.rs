@@ -45,6 +45,8 @@ pub(crate) struct Live {
     pub ignored: BTreeMap<Rel, bool>,
     /// Met since the last record.
     pub newly_ignored: Vec<Rel>,
+    /// The denied paths that scans have met.
+    pub denied: BTreeSet<Rel>,
     /// What each path that has changed since the last record held then.
     pub pending: BTreeMap<Rel, State>,
     /// Copies that lost their contents but kept their time: the power failed before they reached the disk.
@@ -72,6 +74,7 @@ impl Live {
             folders: start.folders,
             ignored: shunned.map(|path| (path, true)).collect(),
             newly_ignored: Vec::new(),
+            denied: BTreeSet::new(),
             pending: BTreeMap::new(),
             hollow: Vec::new(),
         };

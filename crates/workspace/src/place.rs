@@ -29,6 +29,16 @@ impl Place {
         self.home.join("tasks").join(&self.task)
     }
 
+    /// Where the task's sandbox keeps its files.
+    pub fn sandbox(&self) -> PathBuf {
+        self.scratch().join("sandbox")
+    }
+
+    /// Where a check runs that must not touch the workspace.
+    pub fn apart(&self) -> PathBuf {
+        self.scratch().join("apart")
+    }
+
     pub fn branch(&self) -> Option<String> {
         (!self.in_place).then(|| format!("capstan/{}", self.task))
     }

@@ -53,6 +53,10 @@ pub(crate) enum Note {
     Unmixed = 9,
     /// One commit: where the worktree began, on the machine that made it.
     Head = 10,
+    /// A command changed it, and no snapshot holds it.
+    Unheld = 11,
+    /// In place, an edit: what checks did to a file of the user's.
+    Overwritten = 12,
 }
 
 pub(crate) struct Store {

@@ -35,6 +35,7 @@ pub(crate) trait Visitor {
         self.ignored(path, stat);
     }
     fn git(&mut self, _path: Rel) {}
+    fn denied(&mut self, _path: Rel) {}
 }
 
 /// What no walk looks at, whatever git says.
@@ -84,6 +85,8 @@ impl<'a> Walk<'a> {
         if self.bounds.bars(&path, is_dir) {
             if path.name() == b".git" {
                 self.visitor.git(path);
+            } else if self.bounds.deny.as_ref().is_some_and(|deny| deny.matches(path.path(), is_dir)) {
+                self.visitor.denied(path);
             }
             return Ok(());
         }

@@ -34,10 +34,12 @@ impl Driver for Landlock {
             return Err("in place it cannot protect .git, ignored or denied files, so it must be chosen by name".into());
         }
         let unenforced = those([
-            (is_exposed, "in place: commands can read denied files, and destroy .git and ignored files"),
+            (
+                is_exposed,
+                "in place: commands can read denied files and .git/config, and destroy .git and ignored files",
+            ),
             (!is_exposed && !config.read_only, "git: a command can replace the worktree's .git file"),
             (true, "other tasks: their git indexes, which name files, can be read"),
-            (true, "credentials: those in .git/config and in Cargo's config.toml can be read"),
             (true, "metadata: names and command lines outside can be seen, and the modes and times of files changed"),
             (!loopback::is_possible(), "loopback: test servers and granted ports need a command with the network"),
             (true, "overlays: ignored folders are copied; toolchains, /tmp and /dev/shm are not writable"),

@@ -52,7 +52,6 @@ impl Driver for Seatbelt {
             "loopback: shared with the host, so its local servers can be reached",
             "signals: a command can end its own sandbox, and one that calls setsid outlives it",
             "other tasks: their git indexes, which name files, can be read",
-            "credentials: those in .git/config and in Cargo's config.toml can be read",
             "metadata: whether a file outside exists, and its size, can be seen",
             "overlays: ignored folders are cloned, and in place are read-only; toolchains and /tmp are not writable",
             "late files: in place, a denied file made after the start can be read",

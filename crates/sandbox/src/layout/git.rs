@@ -46,17 +46,22 @@ impl Planner<'_> {
         } else if dot_git != common_at && !config.workspace.join(".git").is_symlink() {
             self.add(dot_git, Kind::Read(config.workspace.join(".git")));
         }
-        self.scrub_configs(&common_dir, &common_at)?;
-        self.scrub_at(&git_dir.join("config.worktree"), &own_at.join("config.worktree"))?;
+        if self.scrub_configs(&common_dir, &common_at)? && self.is_direct() {
+            self.stand_in_for_git(&GitDirs { git_dir: git_dir.clone(), common_dir: common_dir.clone() })?;
+        }
+        if git_dir != common_dir {
+            self.scrub_at(&git_dir.join("config.worktree"), &own_at.join("config.worktree"))?;
+        }
         self.alternates(&common_dir);
         self.large_files(&common_dir);
         Ok(())
     }
 
-    /// Those of a repository and of its submodules, whose names may have slashes.
-    fn scrub_configs(&mut self, folder: &Path, at: &Path) -> Result<()> {
+    /// Those of a repository and of its submodules, whose names may have slashes. Says whether its own needed it.
+    fn scrub_configs(&mut self, folder: &Path, at: &Path) -> Result<bool> {
         let is_repository = folder.join("HEAD").is_file();
-        self.scrub_at(&folder.join("config"), &at.join("config"))?;
+        let is_scrubbed = self.scrub_at(&folder.join("config"), &at.join("config"))?;
+        self.scrub_at(&folder.join("config.worktree"), &at.join("config.worktree"))?;
         let (folder, at) =
             if is_repository { (folder.join("modules"), at.join("modules")) } else { (folder.into(), at.into()) };
         for entry in folder.read_dir().into_iter().flatten().flatten() {
@@ -64,7 +69,7 @@ impl Planner<'_> {
                 self.scrub_configs(&entry.path(), &at.join(entry.file_name()))?;
             }
         }
-        Ok(())
+        Ok(is_scrubbed)
     }
 
     pub(super) fn nested_git(&mut self, path: &Path) -> Result<()> {
@@ -73,7 +78,7 @@ impl Planner<'_> {
             return Ok(());
         }
         self.show(&path);
-        self.scrub_configs(&path, &path)
+        self.scrub_configs(&path, &path).map(drop)
     }
 
     /// A clone made with `--reference` keeps objects in another repository.

@@ -170,9 +170,10 @@ impl Planner<'_> {
             let draft = self.site.join("cargo-draft");
             let _ = fs::remove_dir_all(&draft);
             fs::create_dir_all(draft.join("registry")).at(&draft)?;
-            for (part, depth) in
-                [("registry/cache", 2), ("registry/src", 2), ("git", 2), ("bin", 0), ("config.toml", 0)]
-            {
+            if let Ok(settings) = fs::read(theirs.join("config.toml")) {
+                fs::write(draft.join("config.toml"), crate::scrub::scrub(&settings)).at(&draft)?;
+            }
+            for (part, depth) in [("registry/cache", 2), ("registry/src", 2), ("git", 2), ("bin", 0)] {
                 clone::link(&theirs.join(part), &draft.join(part), depth)?;
             }
             clone::copy(&theirs.join("registry/index"), &draft.join("registry/index"), &|_| true, None)?;

@@ -6,16 +6,21 @@ mod home;
 mod links;
 mod repoint;
 mod secrets;
+mod stand_in_git;
 mod system;
 mod workspace;
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use capstan_workspace::StandIn;
 
 use crate::Config;
 use crate::error::{At, Result};
 use crate::protocol::{Access, Cover};
+use crate::scrub::holds_credentials;
 use crate::site::{Site, key, make_way};
 use crate::watch::Watch;
 
@@ -82,6 +87,10 @@ pub(crate) struct Layout {
     pub watch: Option<Watch>,
     /// Settings shown without their credentials, with their inodes. Replacing one takes its mount off.
     scrubbed: Vec<(PathBuf, u64)>,
+    /// Settings shown as they are, with their times. One may gain credentials.
+    clean: Vec<(PathBuf, Option<SystemTime>)>,
+    /// A folder to go first on the `PATH`.
+    pub programs: Option<PathBuf>,
 }
 
 struct Planner<'a> {
@@ -121,6 +130,8 @@ impl Layout {
             granted: Vec::new(),
             watch: None,
             scrubbed: Vec::new(),
+            clean: Vec::new(),
+            programs: None,
         };
         let (empty, secrets) = (site.write("empty", b"")?, config.hidden.clone());
         Planner { config, site, user_home, empty, secrets, layout }.plan()
@@ -128,6 +139,10 @@ impl Layout {
 
     pub fn is_stale(&self) -> bool {
         self.scrubbed.iter().any(|(path, inode)| path.metadata().is_ok_and(|found| found.ino() != *inode))
+            || self.clean.iter().any(|(path, time)| {
+                path.metadata().is_ok_and(|found| found.modified().ok() != *time)
+                    && fs::read(path).is_ok_and(|text| holds_credentials(&text))
+            })
     }
 
     /// The mounts as rights, for [`Style::Direct`].
@@ -161,7 +176,20 @@ impl Planner<'_> {
         self.hide_secrets();
         self.layout.mounts.sort_by_cached_key(|mount| mount.at.components().count());
         self.clear_the_way()?;
+        capstan_workspace::note_stand_ins(&self.config.scratch, &self.stand_ins())?;
         Ok(self.layout)
+    }
+
+    /// Where writes to the user's files and toolchains go instead.
+    fn stand_ins(&self) -> Vec<StandIn> {
+        let stand_in = |Mount { at, kind }: &Mount| match kind {
+            Kind::Overlay { upper, .. } => Some((at.clone(), upper.clone())),
+            Kind::Write(copy) if at.starts_with(&self.config.checkout) && copy.starts_with(self.site.join("")) => {
+                Some((at.clone(), copy.clone())).filter(|_| copy != at)
+            }
+            _ => None,
+        };
+        self.layout.mounts.iter().filter_map(stand_in).collect()
     }
 
     fn is_direct(&self) -> bool {

@@ -41,7 +41,10 @@ pub(super) fn environments(copy: &Path, checkout: &Path, workspace: &Path) -> Re
             let old = fs::read(&file).at(&file)?;
             let new = replace(&old, checkout.as_os_str().as_bytes(), workspace.as_os_str().as_bytes());
             if new != old && !old.contains(&0) {
+                // With its old time it does not pass for a command's work.
+                let modified = file.metadata().and_then(|about| about.modified()).at(&file)?;
                 fs::write(&file, with_working_shebang(new, workspace)).at(&file)?;
+                fs::File::open(&file).and_then(|opened| opened.set_modified(modified)).at(&file)?;
             }
         }
     }

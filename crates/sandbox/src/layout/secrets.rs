@@ -6,8 +6,9 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::{Kind, Planner};
+use crate::Backend;
 use crate::error::{At, Result};
-use crate::scrub::scrub;
+use crate::scrub::{holds_credentials, scrub};
 use crate::site::make_way;
 
 /// Tools need the mirrors and the identity in these.
@@ -39,20 +40,44 @@ impl Planner<'_> {
         let cargo = self.cargo_home().into_iter().flat_map(|cargo| [cargo.join("config.toml"), cargo.join("config")]);
         let in_home = USER_SETTINGS.iter().map(|name| home.join(name));
         let all: Vec<_> = SYSTEM_SETTINGS.iter().map(PathBuf::from).chain(cargo).chain(in_home).collect();
-        all.iter().try_for_each(|path| if self.shows(path) { self.scrub_at(path, path) } else { Ok(()) })
-    }
-
-    /// If the host's `source` holds credentials, puts a copy without them at `at`.
-    pub(super) fn scrub_at(&mut self, source: &Path, at: &Path) -> Result<()> {
-        let Some(found) = source.symlink_metadata().ok().filter(|found| found.is_file()) else { return Ok(()) };
-        let Ok(text) = fs::read(source) else { return Ok(()) };
-        let clean = scrub(&text);
-        // With no mounts the file could only be made unreadable, which stops its tool.
-        if clean != text && !self.is_direct() && !self.layout.granted.iter().any(|granted| granted == at) {
-            self.add(at, Kind::Substitute(self.site.write(&crate::site::key(at), &clean)?));
-            self.layout.scrubbed.push((source.into(), found.ino()));
+        for path in all {
+            // Without mounts a link cannot be covered, only what it leads to.
+            let path = if self.is_direct() { path.canonicalize().unwrap_or(path) } else { path };
+            if self.shows(&path) && self.scrub_at(&path, &path)? && self.is_direct() && path.ends_with("etc/gitconfig")
+            {
+                let copy = self.clean_folder("system")?.join("gitconfig");
+                fs::write(&copy, scrub(&fs::read(&path).at(&path)?)).at(&copy)?;
+                self.layout.variables.push(("GIT_CONFIG_SYSTEM", copy));
+            }
         }
         Ok(())
+    }
+
+    /// If the host's `source` holds credentials, puts a copy without them at `at`, and says so.
+    pub(super) fn scrub_at(&mut self, source: &Path, at: &Path) -> Result<bool> {
+        let Some(found) = source.symlink_metadata().ok().filter(|found| found.is_file()) else { return Ok(false) };
+        if self.config.backend == Backend::None || self.layout.granted.iter().any(|granted| granted == at) {
+            return Ok(false);
+        }
+        let Ok(text) = fs::read(source) else { return Ok(false) };
+        let clean = scrub(&text);
+        // With no mounts the file can only be made unreadable, which is too much for a user's name.
+        if if self.is_direct() { !holds_credentials(&text) } else { clean == text } {
+            self.layout.clean.push((source.into(), found.modified().ok()));
+            return Ok(false);
+        }
+        self.add(at, Kind::Substitute(self.site.write(&crate::site::key(at), &clean)?));
+        self.layout.scrubbed.push((source.into(), found.ino()));
+        Ok(true)
+    }
+
+    /// An empty folder that commands can only read, for what stands in for unreadable settings.
+    pub(super) fn clean_folder(&mut self, name: &str) -> Result<PathBuf> {
+        let folder = self.site.join("clean").join(name);
+        let _ = fs::remove_dir_all(&folder);
+        fs::create_dir_all(&folder).at(&folder)?;
+        self.show(&folder);
+        Ok(folder)
     }
 
     /// Adds the denied files in these ignored folders of the checkout to the secrets.

@@ -35,7 +35,10 @@ promises![
     denied_files_are_unreadable,
     read_only_workspace_cannot_change,
     git_is_read_only,
-    credentials_of_remotes_are_invisible unless "credentials",
+    credentials_of_remotes_are_invisible,
+    credentials_added_later_are_invisible,
+    in_place_credentials_are_invisible,
+    tokens_in_the_settings_of_tools_are_invisible,
     servers_of_the_host_are_out_of_reach unless "loopback",
     sockets_of_the_host_are_out_of_reach,
     processes_of_the_host_cannot_be_signalled unless "signals",
@@ -144,8 +147,44 @@ async fn credentials_of_remotes_are_invisible(backend: Backend) -> bool {
         host(&bench.config.checkout, change);
         text += &run(&sandbox, "git config --local --list").await;
     }
-    sandbox.close().await;
     assert_eq!(text.matches("example.invalid/r").count(), 2, "{text}");
+    text += &run(&sandbox, &format!("cat {}", quoted(bench.checkout(".git/config")))).await;
+
+    host(&bench.config.checkout, "git pack-refs --all");
+    let own =
+        "git init -q $TMPDIR/own && git -C $TMPDIR/own -c user.name=T -c user.email=t@t commit -qm own --allow-empty";
+    let script = format!("cd deps; git log --format=%s; git status -s; {own}; cd $TMPDIR/own; git log --format=%s");
+    assert_eq!(run(&sandbox, &script).await, "first\nown\n");
+    sandbox.close().await;
+    !text.contains("SECRET")
+}
+
+async fn credentials_added_later_are_invisible(backend: Backend) -> bool {
+    let bench = Bench::new(backend);
+    let sandbox = bench.sandbox();
+    run(&sandbox, "true").await;
+    host(&bench.config.checkout, "git remote add origin https://me:SECRET@example.invalid/r");
+    let text = run(&sandbox, "git remote -v; cat \"$(git rev-parse --git-common-dir)/config\"").await;
+    sandbox.close().await;
+    assert!(text.contains("example.invalid/r"), "{text}");
+    !text.contains("SECRET")
+}
+
+async fn in_place_credentials_are_invisible(backend: Backend) -> bool {
+    let mut bench = Bench::in_place(backend);
+    bench.config.read_only = true;
+    host(&bench.config.checkout, "git config http.extraHeader SECRET");
+    let text = bench.once("git log --format=%s; git config --list; cat .git/config").await;
+    assert!(text.starts_with("first\n"), "{text}");
+    !text.contains("SECRET")
+}
+
+async fn tokens_in_the_settings_of_tools_are_invisible(backend: Backend) -> bool {
+    let bench = Bench::new(backend);
+    write(bench.home.join(".cargo/config.toml"), "[registry]\ntoken = 'SECRET'\n");
+    let script = format!("cat {}; echo ran", quoted(bench.home.join(".cargo/config.toml")));
+    let text = results(&mut bench.owner(&[&script])).concat();
+    assert!(text.ends_with("ran\n"), "{text}");
     !text.contains("SECRET")
 }
 

@@ -177,6 +177,10 @@ impl Visitor for Scan<'_> {
         }
     }
 
+    fn denied(&mut self, path: Rel) {
+        self.live.denied.insert(path);
+    }
+
     fn closed(&mut self, path: Rel, _: &Stat) {
         let seen = self.live.scans;
         for path in path.within(&self.live.files).cloned().collect::<Vec<_>>() {
