@@ -216,13 +216,15 @@ fn a_child_that_waits_keeps_its_work_when_its_parent_is_cancelled() {
 
 #[test]
 fn the_user_hears_of_an_ignored_file_that_a_child_leaves_behind() {
-    let project = Project::calculator();
-    project.write(".gitignore", "*.local\n__pycache__\n");
-    let parent = vec![delegate(&[("implement", "Note")])];
-    let model = family(vec![("Note", vec![write("notes.local", "x")]), ("fix", parent)]);
-    let ran = project.run(&model, &["--in-place"]).ends("approval");
-    let ran = project.then("approve", &ran, &[]).ends("answered");
-    assert_has(ran.result()["answer"].as_str().unwrap(), &["not merged", "notes.local"]);
+    for call in [write("notes.local", "x"), bash("echo x > notes.local")] {
+        let project = Project::calculator();
+        project.write(".gitignore", "*.local\n__pycache__\n");
+        let parent = vec![delegate(&[("implement", "Note")])];
+        let model = family(vec![("Note", vec![call]), ("fix", parent)]);
+        let ran = project.run(&model, &["--in-place"]).ends("approval");
+        let ran = project.then("approve", &ran, &[]).ends("answered");
+        assert_has(ran.result()["answer"].as_str().unwrap(), &["not merged", "notes.local"]);
+    }
 }
 
 #[test]

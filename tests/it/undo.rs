@@ -181,3 +181,35 @@ fn discard_and_retention_free_the_workspace_but_keep_the_audit_and_unmerged_work
         assert!(succeeds(&project, &["audit", &ran.task()]).out.contains("edit_file"));
     }
 }
+
+#[test]
+fn in_place_undo_restores_what_a_check_overwrote_and_can_itself_be_undone() {
+    let check = "echo $RANDOM$RANDOM | tee draft.txt report.txt; echo '# formatted' >> notes.md";
+    for turns in [vec![fix(), done()], vec![done()]] {
+        let project = Project::committed(&[("calc.py", BUGGY), ("notes.md", "Sums.\n")]);
+        project.write("draft.txt", "my only copy\n");
+        let ran = project.run(&ScriptedModel::start(turns), &["--in-place", "--check", check]).ends("verified");
+        assert!(!ran.result()["changed"].to_string().contains("draft.txt"), "{ran:?}");
+        let overwritten = project.read("draft.txt");
+
+        succeeds(&project, &["undo", &ran.task()]);
+        assert_eq!(
+            ["draft.txt", "notes.md", "calc.py"].map(|it| project.read(it)),
+            ["my only copy\n", "Sums.\n", BUGGY]
+        );
+        assert_eq!(project.read("report.txt"), overwritten);
+        let before_the_undo = ran.result()["changed"].as_array().unwrap().len() + 1;
+        succeeds(&project, &["undo", &ran.task(), "--to", &before_the_undo.to_string()]);
+        assert_eq!(project.read("draft.txt"), overwritten);
+    }
+}
+
+#[test]
+fn in_place_undo_takes_back_a_checks_rewrite_of_the_tasks_file_and_spares_the_users_later_edit() {
+    let project = Project::committed(&[("calc.py", BUGGY), ("notes.md", "Sums.\n")]);
+    let check = "echo 'add = lambda a, b: a + b' > calc.py; echo Formatted. > notes.md";
+    let ran = project.run(&ScriptedModel::start(vec![fix(), done()]), &["--in-place", "--check", check]);
+    project.write("notes.md", "Mine.\n");
+    succeeds(&project, &["undo", &ran.task(), "--to", "0"]);
+    assert_eq!(["calc.py", "notes.md"].map(|it| project.read(it)), [BUGGY, "Mine.\n"]);
+}

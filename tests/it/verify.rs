@@ -1,5 +1,7 @@
 //! The checks decide how a task ends, whatever the model says.
 
+mod unheld;
+
 use capstan_testkit::{ScriptedModel, Turn};
 use serde_json::json;
 
@@ -99,7 +101,8 @@ fn work_that_was_rolled_back_is_no_success() {
 #[test]
 fn a_repair_outside_the_tree_is_checked_again() {
     let project = Project::committed(&[("calc.py", BUGGY), (".gitignore", "*.out\n")]);
-    let model = ScriptedModel::start(vec![fix(), done(), bash("touch built.out"), done()]);
+    project.write("Makefile", "built.out:\n\ttouch built.out\n");
+    let model = ScriptedModel::start(vec![fix(), done(), bash("make"), done()]);
     project.run(&model, &["--auto", "--check", "test -f built.out"]).ends("verified");
 }
 
@@ -270,5 +273,17 @@ fn a_model_that_only_restates_its_change_is_judged_by_the_checks() {
     for (change, end) in [("a + b", "verified"), ("a * b", "preexisting"), ("a - b", "loop")] {
         let model = ScriptedModel::start(vec![crate::project::edit("calc.py", "a - b", change), idle()]);
         Project::calculator().run(&model, &[]).ends(end);
+    }
+}
+
+#[test]
+fn a_check_does_not_pass_for_being_piped_into_a_viewer() {
+    for (check, end) in [
+        ("python3 -m unittest 2>&1 | tail -5", "preexisting"),
+        ("python3 -m unittest 2>&1 | tee /dev/null", "preexisting"),
+        ("python3 -m unittest 2>&1 | tail -5 | grep FAILED", "verified"),
+    ] {
+        let model = ScriptedModel::start(vec![write("notes.md", "Sums."), done()]);
+        Project::calculator().run(&model, &["--check", check]).ends(end);
     }
 }

@@ -69,7 +69,7 @@ fn is_interpreter(program: &str) -> bool {
 }
 
 /// The file that a simple command executes.
-fn started_file(words: &[String]) -> Option<&str> {
+pub fn started_file(words: &[String]) -> Option<&str> {
     let (program, arguments) = words.split_first()?;
     if !is_interpreter(paths::name(program)) {
         return program.contains('/').then_some(program);
@@ -108,12 +108,25 @@ pub fn scripts(folder: &str, line: &str) -> Vec<Script> {
     located_commands(folder, line).into_iter().filter_map(script).collect()
 }
 
+/// `line` as a check runs it. In `pytest | tail` the status would be that of `tail`, which never fails.
+pub fn with_honest_status(line: &str) -> String {
+    let pipes = line.replace("||", ";");
+    let readers: Vec<_> = pipes.split('|').skip(1).filter_map(|rest| rest.split_whitespace().next()).collect();
+    // These stop reading early, which fails a writer that has done nothing wrong, or are the real judge.
+    let decides = readers.iter().any(|reader| among(reader, "head grep egrep rg diff cmp"));
+    if !decides && readers.iter().any(|reader| among(reader, "tail tee cat")) {
+        format!("[ -z \"$BASH\" ] || set -o pipefail; {line}")
+    } else {
+        line.into()
+    }
+}
+
 /// Whether some part of this command line runs tests.
 pub fn is_test_command(command: &str) -> bool {
     simple_commands(command).iter().any(|words| runs_tests(words))
 }
 
-fn runs_tests(words: &[String]) -> bool {
+pub fn runs_tests(words: &[String]) -> bool {
     const RUNNERS: &str = "pytest py.test unittest nose2 tox nox jest vitest mocha ava tap tape uvu jasmine ctest \
         gotestsum rspec phpunit bats prove";
     let Some((program, arguments)) = words.split_first() else { return false };

@@ -1,5 +1,6 @@
 //! Decides which checks vouch for a change, and reads what they print. It runs no command itself.
 
+mod builds;
 mod commands;
 mod concerns;
 mod detect;
@@ -15,7 +16,8 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-pub use commands::{install_hints, is_test_command};
+pub use builds::only_builds;
+pub use commands::{install_hints, is_test_command, with_honest_status};
 pub use project::Project;
 pub use result::{Report, Status, plain, read_result, useful_lines};
 pub use syntax::syntax_errors;

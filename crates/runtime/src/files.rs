@@ -51,6 +51,11 @@ impl Files {
         Ok(self.workspace.changed(&named(from), &named(to))?)
     }
 
+    /// What watched commands have changed outside the tree. Of the toolchains only code counts: the rest is caches.
+    pub(crate) fn unheld(&mut self) -> Result<Vec<String>, Error> {
+        Ok(self.workspace.unheld(capstan_checks::decides_results)?)
+    }
+
     pub(crate) fn capture(&mut self, by: By) -> Result<Tree, Error> {
         Ok(Tree(self.workspace.capture(by)?.0))
     }

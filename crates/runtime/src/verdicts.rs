@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use capstan_core::{Command, Event, Input, Intent, Refusal, child_id, pending};
+use capstan_core::{CallId, Command, Event, Input, Intent, Refusal, Tree, child_id, pending};
 use capstan_store::Store;
 use capstan_text::DenyList;
 use capstan_workspace::{Discarded, Workspace};
@@ -124,8 +124,15 @@ pub fn undo(
     let mut files = journal.live_files(home, deny)?.ok_or_else(|| Error::NothingToUndo(task.clone()))?;
     journal.settle(&files)?;
     let history = &journal.past().history;
-    let number = to.or(history.before_last_change()).ok_or_else(|| Error::NothingToUndo(task.clone()))?;
-    let tree = history.snapshots.get(number).ok_or(Error::NoSuchSnapshot { task, number })?.tree.clone();
+    let wanted = to.or(history.before_last_change());
+    let number = wanted.unwrap_or_default();
+    let tree = history.snapshots.get(number).ok_or(Error::NoSuchSnapshot { task: task.clone(), number })?.tree.clone();
+    // A snapshot of its own, so that this undo can be undone.
+    let overwritten = Tree(files.workspace.adopt_overwritten(&named(&tree))?.0);
+    if wanted.is_none() && overwritten == journal.state().tree {
+        return Err(Error::NothingToUndo(task));
+    }
+    journal.feed(Input::Captured { tree: overwritten, call: Some(CallId::HOOK) })?;
     journal.record(Event::Undoing { user: user.into(), number, tree: tree.clone() })?;
     journal.write()?;
     let restored = files.restore(&journal.state().tree, &tree);

@@ -1,6 +1,7 @@
 //! Tests of the public API.
 #![allow(clippy::unwrap_used)]
 
+mod builds;
 mod concerns;
 mod counterparts;
 mod detection;

@@ -1,5 +1,7 @@
 //! The gate's two trips to a tool: one to learn what a call would do, one to do it.
 
+mod unheld;
+
 use std::collections::BTreeSet;
 
 use capstan_core::{
@@ -129,13 +131,16 @@ impl World {
 
     pub(super) async fn perform(&mut self, sight: Sight<'_>, jobs: &[Job<'_>]) -> Result<Vec<Input>, Error> {
         if self.files.is_none() && self.shared.is_none() {
-            let scratch = self.place.scratch().join("sandbox");
+            let scratch = self.place.sandbox();
             self.shared = Some(self.around.servers.connect(&self.root(), &scratch, false).await?);
         }
         if jobs.iter().any(|job| capstan_policy::is_draft(&job.call.name)) {
             let funds = Funds::new(super::asking::budget_left(sight.state), self.around.purse.clone());
             let (model, redactor) = (self.around.models.main.clone(), sight.redactor.clone());
             self.tools.lender.lend(Loan { model, redactor, funds });
+        }
+        for command in jobs.iter().filter_map(|job| command_of(job.call, job.effect)) {
+            self.before_command(&command)?;
         }
         let sends: Vec<_> = jobs.iter().map(|job| self.send_hooked(sight.state, job)).collect();
         let replies: Vec<Reply> = stream::iter(sends).buffered(READS_AT_ONCE).collect().await;
@@ -173,13 +178,7 @@ impl World {
             Effect::Change(change) if !state.setup.in_place && change.after.is_some() => {
                 self.files.as_ref().is_some_and(|files| !files.workspace.holds(&change.path))
             }
-            Effect::Command { .. } => call.parsed().is_ok_and(|arguments| {
-                arguments
-                    .get("command")
-                    .and_then(|command| command.as_str())
-                    .is_some_and(capstan_checks::edits_installed_package)
-            }),
-            _ => false,
+            _ => command_of(call, effect).is_some_and(|command| capstan_checks::edits_installed_package(&command)),
         }
     }
 
@@ -232,6 +231,11 @@ impl World {
         inputs.push(Input::Finished { call: call.id, result });
         Ok(inputs)
     }
+}
+
+fn command_of(call: &Call, effect: &Effect) -> Option<String> {
+    let arguments = matches!(effect, Effect::Command { .. }).then(|| call.parsed().ok())??;
+    Some(arguments.get("command")?.as_str()?.to_owned())
 }
 
 fn terms(task: &str, state: &State, effect: &Effect) -> Terms {

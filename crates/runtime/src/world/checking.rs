@@ -1,5 +1,7 @@
 //! Chooses a tree's checks, runs them, and reads their output.
 
+mod apart;
+
 use std::time::{Duration, Instant};
 
 use capstan_checks::{self as checks, Project};
@@ -47,6 +49,9 @@ impl World {
             }
         }
         let captured = self.capture_meanwhile()?;
+        if last_step {
+            cost.extend(self.tell_of_unheld(state)?);
+        }
         let tree = if let Input::Captured { tree, .. } = &captured { tree.clone() } else { state.tree.clone() };
         let files = self.workspace()?;
         let changes = files.workspace.changes(&named(&tree))?;
@@ -87,14 +92,19 @@ impl World {
     ) -> Result<Vec<Input>, Error> {
         let shorter = self.trials.time_limit().filter(|_| state.is_trying_a_rewrite());
         let seconds = self.around.check_timeout.min(shorter.unwrap_or(Duration::MAX)).as_secs();
-        let arguments = serde_json::json!({"command": check.command, "timeout_seconds": seconds});
+        let command = checks::with_honest_status(&check.command);
+        let arguments = serde_json::json!({"command": command, "timeout_seconds": seconds});
         let call = Call { arguments: arguments.to_string(), ..call.clone() };
         let finished = |result| Input::Finished { call: call.id, result };
         if on_start {
             let result = self.check_start(state, &call, check).await;
             return Ok(vec![finished(result.unwrap_or_else(|error| cannot_start(error.to_string())))]);
         }
+        let unheld = self.unheld()?;
         self.workspace()?.workspace.freshen()?;
+        if check.kind == CheckKind::Step {
+            self.before_command(&check.command)?;
+        }
         let started = Instant::now();
         let mut result = run(&self.tools.client, state, &call, check).await;
         self.trials.checked(started.elapsed(), result.failure == Some(Failure::Timeout), state.is_trying_a_rewrite());
@@ -102,23 +112,11 @@ impl World {
             report.rewritten = self.workspace()?.workspace.overwritten()?;
             report.rewritten.retain(|path| checks::decides_results(path));
         }
+        let doubt = if apart::passed(&result) { self.doubt(state, &call, check, &unheld).await? } else { None };
         // The model's own command is the task's doing, whatever it is called.
         let by = if check.kind == CheckKind::Step { By::Task } else { By::Check };
         let tree = self.workspace()?.capture(by)?;
-        Ok(vec![Input::Captured { tree, call: Some(call.id) }, finished(result)])
-    }
-
-    /// Runs a check on a copy of the start tree, in a sandbox of its own, so that the workspace stays as it is.
-    async fn check_start(&mut self, state: &State, call: &Call, check: &Check) -> Result<CallResult, Error> {
-        let (copy, scratch) = (self.place.scratch().join("start"), self.place.scratch().join("start-sandbox"));
-        // A copy that a crash left behind may have been changed by its check.
-        let _ = std::fs::remove_dir_all(&copy);
-        self.workspace()?.workspace.copy_start(&copy)?;
-        let tools = self.around.servers.connect(&copy, &scratch, false).await?;
-        let result = run(&tools.client, state, call, check).await;
-        (tools.stop)().await;
-        let _ = std::fs::remove_dir_all(&copy);
-        Ok(result)
+        Ok(doubt.into_iter().chain([Input::Captured { tree, call: Some(call.id) }, finished(result)]).collect())
     }
 }
 

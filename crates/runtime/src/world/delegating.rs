@@ -15,7 +15,7 @@ use tokio::sync::mpsc::unbounded_channel;
 use super::{Sight, World};
 use crate::child::{self, Brief, Duty, Origin, Rested, Spell};
 use crate::files::named;
-use crate::{Error, Observer};
+use crate::{Error, Files, Observer};
 
 /// More wait their turn.
 const CHILDREN_AT_ONCE: usize = 16;
@@ -176,6 +176,12 @@ impl World {
         };
         let mut inputs = vec![captured, Input::Finished { call, result }];
         inputs.extend(prompt::left_behind(rested.state()).map(|text| Input::Record(Event::Missed { text })));
+        let unheld = rested.files.as_mut().map(Files::unheld).transpose()?.unwrap_or_default();
+        if !unheld.is_empty() {
+            let names = prompt::some_of(&unheld);
+            let text = format!("A child's commands changed files that git ignores, and those are not merged: {names}.");
+            inputs.push(Input::Record(Event::Missed { text }));
+        }
         if merged.is_ok() {
             self.free(rested);
         }
