@@ -17,7 +17,7 @@ use crate::{Client, Error, Reply, Tier, Tool, content, resources};
 const DEFAULT_RETRIES: u8 = 2;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-const LOCAL_SEARCH: &str = "search_code";
+pub(crate) const LOCAL_SEARCH: &str = "search_code";
 
 type Arguments = Map<String, Value>;
 

@@ -70,14 +70,14 @@ impl Client {
         }
         for server in self.servers_of(name) {
             // The last known definition will do for a call that a fallback can answer.
-            if server.entry(name).is_some_and(|entry| entry.fallback.is_some()) {
+            let has_fallback = || server.entry(name).is_some_and(|entry| entry.fallback.is_some());
+            if has_fallback() {
                 server.settle().await;
-                continue;
+            } else if let Err(why) = server.revive().await
+                && !has_fallback()
+            {
+                return Err(format!("{name} is unavailable, because {} is: {why}.", server.name));
             }
-            server
-                .revive()
-                .await
-                .map_err(|why| format!("{name} is unavailable, because {} is: {why}.", server.name))?;
         }
         match self.outside(name) {
             Some((_, entry)) if entry.tier() == Some(Tier::Off) => Err(switched_off(name)),
@@ -141,7 +141,7 @@ impl Client {
     }
 
     fn entries(&self) -> Vec<Entry> {
-        let outside = self.servers.iter().flat_map(|server| living(server));
+        let outside = self.servers.iter().flat_map(|server| answerable(server));
         let on = outside.filter(|entry| entry.tier() != Some(Tier::Off));
         self.built_in().filter(|entry| !self.is_off(&entry.tool.name)).chain(self.resource_tool()).chain(on).collect()
     }
@@ -175,6 +175,12 @@ impl Client {
 fn living(server: &Server) -> impl Iterator<Item = Entry> + use<> {
     let state = server.state();
     if state.dead.is_some() { Vec::new() } else { state.entries.to_vec() }.into_iter()
+}
+
+/// With those of a dead server for which a fallback answers.
+fn answerable(server: &Server) -> Vec<Entry> {
+    let state = server.state();
+    state.entries.iter().filter(|entry| state.dead.is_none() || entry.fallback.is_some()).cloned().collect()
 }
 
 fn status(server: &Server) -> Status {

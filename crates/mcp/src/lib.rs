@@ -1,5 +1,6 @@
 //! The one MCP client: its connections and the catalogue of their tools. It does not know which tools exist.
 
+mod absent;
 mod address;
 mod calling;
 mod catalogue;
@@ -33,6 +34,11 @@ pub use crate::context::Setup;
 pub use crate::local::InProcess;
 use crate::meta::Facts;
 pub use crate::transport::login::login;
+
+/// A word of a command in the settings, with `~` and its variables expanded if they can be.
+pub fn expand(checkout: &std::path::Path, word: &str) -> String {
+    address::Variables { checkout }.path(word).unwrap_or_else(|_| word.into())
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

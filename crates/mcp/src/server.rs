@@ -198,6 +198,10 @@ impl Server {
     }
 
     fn died(&self, why: &str) {
+        if self.state().listing.is_none() {
+            let entries = crate::absent::with_fallbacks(self).into();
+            self.state().entries = entries;
+        }
         if self.state().dead.replace(why.into()).is_none() && !self.own {
             let kind = if self.is_custom() { "custom tool" } else { "MCP server" };
             self.shared.notify(format!("The {kind} {} is left out: {why}.", self.name));

@@ -41,10 +41,17 @@ impl Command {
     /// Its output, and whether it worked.
     pub async fn run(&self, values: &Values<'_>, setup: &Setup) -> Result<(String, bool), Fault> {
         let folder = if setup.workspace.is_dir() { &setup.workspace } else { &setup.checkout };
+        let mut args = self.arguments(values).map_err(Fault::Rejected)?;
+        // An interpreter's script is as much the program as its first word is.
+        if let Some(script) = self.script().filter(|script| setup.checkout.join(script).is_file())
+            && let Some(word) = args.iter_mut().find(|word| *word == script)
+        {
+            *word = setup.checkout.join(script).to_string_lossy().into();
+        }
         let program = Program {
             // From the checkout, so that a task in a worktree cannot rewrite it.
             path: program_path(&self.words[0], &setup.checkout),
-            args: self.arguments(values).map_err(Fault::Rejected)?,
+            args,
             environment: Some(self.environment.clone()),
             folder: folder.clone(),
         };
@@ -58,6 +65,12 @@ impl Command {
         let parts = [ending, text("its output", &output), text("its standard error", &errors)];
         let parts: Vec<&str> = parts.iter().map(|part| part.trim_end()).filter(|part| !part.is_empty()).collect();
         Ok((parts.join("\n"), status.success()))
+    }
+
+    fn script(&self) -> Option<&String> {
+        let first = self.words.iter().skip(1).position(|word| !word.starts_with('-'))? + 1;
+        let is_file = code_letters(&self.words[0]).is_some() && !introduces_code(&self.words[..first]);
+        self.words.get(first).filter(|_| is_file && self.words[first - 1] != "-m")
     }
 
     fn arguments(&self, values: &Values<'_>) -> Result<Vec<String>, String> {
@@ -81,12 +94,14 @@ impl Command {
 /// Whether the last word is an option such as `-c` or `-lc` of an interpreter before it.
 fn introduces_code(words: &[String]) -> bool {
     let Some((option, before)) = words.split_last().filter(|(option, _)| option.starts_with('-')) else { return false };
-    let names = before.iter().filter_map(|word| Path::new(word).file_name()?.to_str());
-    let mut names = names.map(|name| name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
-    names.any(|name| {
-        let letters = INTERPRETERS.iter().find(|(programs, _)| programs.contains(&name)).map(|(_, letters)| letters);
-        letters.is_some_and(|letters| {
-            option == "--eval" || !option.starts_with("--") && option.ends_with(|c| letters.contains(c))
-        })
-    })
+    before
+        .iter()
+        .filter_map(|word| code_letters(word))
+        .any(|letters| option == "--eval" || !option.starts_with("--") && option.ends_with(|c| letters.contains(c)))
+}
+
+/// Nothing unless `program` is an interpreter.
+fn code_letters(program: &str) -> Option<&'static str> {
+    let name = Path::new(program).file_name()?.to_str()?.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    INTERPRETERS.iter().find(|(programs, _)| programs.contains(&name)).map(|(_, letters)| *letters)
 }

@@ -87,3 +87,15 @@ async fn an_argument_stays_in_its_place_in_a_url_or_a_body() {
     let sent = json!({"whole": "\", \"x\": \"", "part": ["<\", \"x\": \">"]});
     assert_eq!(serde_json::from_str::<Value>(&reply.text).unwrap(), sent);
 }
+
+#[tokio::test]
+async fn an_interpreters_script_is_the_checkouts_and_not_the_tasks() {
+    let bench = Bench::new();
+    std::fs::create_dir(bench.path("workspace")).unwrap();
+    for (path, text) in [("t.sh", "cat $1"), ("workspace/t.sh", "echo the task ran"), ("workspace/data", "the task's")]
+    {
+        std::fs::write(bench.path(path), text).unwrap();
+    }
+    let client = bench.client(&tool("command = ['sh', '-u', 't.sh', '{a}']")).await;
+    assert_eq!(call(&client, "custom__t", json!({"a": "data"})).await.text, "the task's");
+}

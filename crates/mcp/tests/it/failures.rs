@@ -153,6 +153,21 @@ async fn a_fallback_also_serves_a_tool_whose_server_no_longer_starts() {
 }
 
 #[tokio::test]
+async fn a_fallback_is_offered_and_serves_a_tool_whose_server_has_never_started() {
+    let spare = "[tools.spare]\ndescription = 'Spare.'\ncommand = ['echo', 'spare']\ntier = 'automatic'";
+    let bench = Bench::new();
+    for server in [bench.server("s", "stillborn"), bench.server("s", "") + "env.KEY = '${NO_SUCH_VARIABLE}'\n"] {
+        let client = bench.starting(&(server + "retries = 0\ntools.echo.fallback = 'custom__spare'\n" + spare));
+        assert_eq!(client.tool("s__echo").await.unwrap().outside.unwrap().tier, capstan_mcp::Tier::Confirmed);
+        assert_eq!(names(&client.offered("").await), ["s__echo", "custom__spare"]);
+        let reply = call(&client, "s__echo", json!({})).await;
+        assert!(reply.text.ends_with("]\nspare"), "{reply:?}");
+        has(&reply.notice.unwrap(), "answered instead");
+        has(&client.tool("s__env").await.unwrap_err(), "unavailable");
+    }
+}
+
+#[tokio::test]
 async fn closing_or_dropping_the_client_ends_a_stubborn_family() {
     for close in [true, false] {
         let bench = Bench::new();
