@@ -83,6 +83,9 @@ pub enum UserCommand {
         /// Lift the budget
         #[arg(long, conflicts_with = "tokens")]
         remove: bool,
+        /// The team is new, though its name is nearly another's
+        #[arg(long, requires = "team")]
+        new: bool,
     },
     /// List budgets, with what is spent of each
     Budgets,
@@ -99,4 +102,7 @@ pub struct Details {
     /// Only this repository. Repeatable [default: every one that is not restricted]
     #[arg(long = "repo", value_name = "NAME")]
     pub repos: Vec<String>,
+    /// The team or repository is new, and no slip for a known one
+    #[arg(long)]
+    pub new: bool,
 }

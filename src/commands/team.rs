@@ -2,7 +2,7 @@
 
 use capstan_fleet::{Dispatch, Worker};
 use capstan_host::{Home, Result};
-use capstan_server::{Account, Budget, Role, Scope, Serve, Service, User};
+use capstan_server::{Account, Budget, Role, Scope, Serve, Service, User, check_repo, check_team};
 use capstan_store::Store;
 use serde::Serialize;
 use serde_json::json;
@@ -38,11 +38,13 @@ pub fn user(home: &Home, command: UserCommand, json: bool) -> Result<i32> {
     let store = &home.store()?;
     match command {
         UserCommand::Add { name, role, details } => {
+            details.check(store)?;
             let user = details.over(User { name, role, team: None, email: None, repos: None, disabled: false });
             user.add(store)?;
             say_token(store, &user, "", None, json)?;
         }
         UserCommand::Set { name, role, details, all_repos, forget_rules } => {
+            details.check(store)?;
             let mut user = details.over(User::named(store, &name)?);
             user.role = role.unwrap_or(user.role);
             user.repos.take_if(|_| all_repos);
@@ -60,13 +62,25 @@ pub fn user(home: &Home, command: UserCommand, json: bool) -> Result<i32> {
         UserCommand::Revoke { name, id } => {
             let user = User::named(store, &name)?;
             user.revoke(store, id.as_deref())?;
-            say_tokens(store, &user, json)?;
+            if id.is_some() || json {
+                say_tokens(store, &user, json)?;
+            } else {
+                say(format_args!("Revoked every token and session of {}.", user.name));
+            }
         }
-        UserCommand::Budget { name, team, per, tokens, .. } => {
+        UserCommand::Budget { name, team, per, tokens, new, .. } => {
+            if team && tokens.is_some() && !new {
+                check_team(store, &name)?.into_iter().for_each(complain);
+            }
             let account = Account { scope: if team { Scope::Team } else { Scope::User }, name, period: per };
             match tokens {
                 Some(tokens) => say_budgets(&[account.set(store, tokens)?], json),
-                None => account.lift(store)?,
+                None => {
+                    account.lift(store)?;
+                    if !json {
+                        say(format_args!("Lifted {account}."));
+                    }
+                }
             }
         }
         UserCommand::Budgets => say_budgets(&Budget::all(store)?, json),
@@ -75,6 +89,17 @@ pub fn user(home: &Home, command: UserCommand, json: bool) -> Result<i32> {
 }
 
 impl Details {
+    fn check(&self, store: &Store) -> Result<()> {
+        if self.new {
+            return Ok(());
+        }
+        let teams = self.team.iter().filter(|team| !team.is_empty()).map(|team| check_team(store, team));
+        for remark in teams.chain(self.repos.iter().map(|repo| check_repo(store, repo))) {
+            remark?.into_iter().for_each(complain);
+        }
+        Ok(())
+    }
+
     fn over(self, user: User) -> User {
         User {
             team: self.team.or(user.team).filter(|team| !team.is_empty()),

@@ -66,6 +66,7 @@ impl Service {
         }
         let store = home.store()?;
         check_apart(home, &repos, &policy.restricted)?;
+        crate::names::note_served(&store, repos.keys())?;
         let service = Arc::new(Self {
             base: home.clone(),
             store,

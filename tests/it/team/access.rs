@@ -172,3 +172,30 @@ fn a_cookie_works_only_from_the_servers_own_page() {
     post("sign-out", "Sec-Fetch-Site: same-origin").is(204);
     post("tasks", "Sec-Fetch-Site: same-origin").is(401);
 }
+
+#[test]
+fn a_mistyped_team_or_repository_is_refused() {
+    let (project, model) = (Project::calculator(), playing(Vec::new()));
+    let user = |words: &str| project.capstan(&["user"].into_iter().chain(words.split(' ')).collect::<Vec<_>>());
+    let first = user("add ann --role developer --team payments --repo demo").exits(0);
+    assert_has(&first.err, &["payments is a new team", "demo is not checked"]);
+    drop(Team::start(&project, &model, &[]));
+    for (words, meant) in [
+        ("add bo --role developer --team paymnets", "payments"),
+        ("set ann --team payment", "payments"),
+        ("budget pyments --team --per day --tokens 5", "payments"),
+        ("add bo --role developer --repo Demo", "demo"),
+        ("set ann --repo demo --repo shop", "demo"),
+    ] {
+        assert_has(&user(words).exits(2).err, &["hint", meant, "--new"]);
+    }
+    assert_eq!(user("list --json").lines().len(), 1);
+    assert_eq!(user("add bo --role developer --team Payments --repo demo").exits(0).err, "");
+    for words in ["set bo --team payments2", "set bo --team payment --repo shop --new", "set bo --email b@example.com"]
+    {
+        user(words).exits(0);
+    }
+    user("budget payments --team --per day --tokens 5").exits(0);
+    assert_has(&user("budget payments --team --per day --remove").exits(0).out, &["Lifted the daily budget of team"]);
+    assert_has(&user("revoke bo").exits(0).out, &["Revoked every token"]);
+}

@@ -55,6 +55,38 @@ fn only_an_admin_merges_a_change_to_the_repositorys_settings() {
 }
 
 #[test]
+fn only_an_admin_merges_a_change_to_a_program_that_the_server_runs() {
+    let files = ["mcp/server.py", "bin/secret.sh", "bin/other.sh", "rule.sh", "lint/run.py", "docs/a.md", "src/app.py"];
+    let (project, model) = (Project::committed(&files.map(|path| (path, ""))), obedient());
+    project.write("bin/key.sh", ". \"$(dirname \"$0\")/secret.sh\"; echo key\n");
+    project.settings(&format!(
+        "[model]\nname = 'compatible/scripted'\nkey_command = \"sh '{}/bin/key.sh'\"\n\
+         [mcp_servers.script]\ncommand = 'python3'\nargs = ['${{workspaceFolder}}/mcp/server.py', 'docs']\nenabled = false\n\
+         [mcp_servers.module]\ncommand = 'python3 -m installed'\nenabled = false\n\
+         [mcp_servers.fetched]\ncommand = 'npx -y files .'\nenabled = false\n\
+         [tools.lint]\ndescription = 'Lints.'\ncommand = ['python3', 'lint/run.py']\n\
+         [[hooks]]\nwhen = 'task_end'\ncommand = 'sh rule.sh'\n",
+        project.root.display()
+    ));
+    let team = Team::start(&project, &model, &[]);
+    let [ann, admin] =
+        [("ann", "developer"), ("admin", "admin")].map(|(name, role)| team.member(&project, name, role, &[]));
+    let changing = |path: &str| {
+        let task = ann.start(&format!("RUN `echo >> {path}`"), unasked());
+        ann.ends(&task, "verified");
+        task
+    };
+    let programs = "mcp/server.py mcp/json.py bin/key.sh bin/secret.sh rule.sh lint/run.py installed.py bunfig.toml";
+    for path in programs.split(' ') {
+        assert_has(&ann.act(&changing(path), "merge").is(403).body, &[path, "ask an admin"]);
+    }
+    for path in ["bin/other.sh", "docs/a.md", "src/app.py"] {
+        ann.act(&changing(path), "merge").is(200);
+    }
+    admin.act(&changing("mcp/server.py"), "merge").is(200);
+}
+
+#[test]
 fn a_commit_runs_no_git_hook_with_the_servers_rights() {
     let (project, model) = (Project::committed(&[("lint.sh", "true\n")]), obedient());
     project.write(".git/hooks/pre-commit", "#!/bin/sh\nsh lint.sh\n");

@@ -128,6 +128,7 @@ pub async fn merge(
     let acting = Acting::on(app, user, task.clone(), |can| can.merge).await?;
     let _turn = acting.app.merging.lock().await;
     let is_admin = acting.user.role == Role::Admin;
+    let service = acting.app.service.clone();
     let merged = acting.judge(move |journal, home, deny| {
         journal.files(home.path(), deny)?;
         if let Err(problem) = check_shown(journal.past(), snapshot) {
@@ -136,6 +137,12 @@ pub async fn merge(
         if !is_admin && let Some(path) = changed_settings(journal, home, deny)? {
             let error = format!("this task changes {path}, which holds settings for everyone's tasks");
             return Ok(Err(Problem::forbidden(error, "ask an admin to merge it")));
+        }
+        if !is_admin && let Some(files) = journal.files(home.path(), deny)? {
+            let (paths, root) = (files.to_merge(&journal.state().tree)?, &journal.state().setup.checkout);
+            if let Err(problem) = service.spare_programs(root, &paths) {
+                return Ok(Err(problem));
+            }
         }
         let message = message.filter(|message| !message.trim().is_empty());
         let request = || journal.past().history.request.clone();
