@@ -14,8 +14,14 @@ use crate::pipeline::Pipeline;
 use crate::requirements::Requirements;
 use crate::{Error, ErrorKind, Forge, Result, Service, Services, definitions};
 
-/// From a task to the branch that it was last pushed to.
-type LastPush = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
+/// From a task to the branch that it was last pushed to, and the commit.
+type LastPush = Arc<dyn Fn(&str) -> Option<(String, String)> + Send + Sync>;
+
+#[derive(Clone)]
+pub(crate) struct Pushed {
+    pub branch: String,
+    pub commit: String,
+}
 
 /// The company systems as seen from one checkout. Making it reads no token.
 #[derive(Clone)]
@@ -31,7 +37,7 @@ pub struct Company {
     granted: Vec<String>,
     last_push: LastPush,
     /// Where the calling task was last pushed.
-    pub(crate) pushed: Option<String>,
+    pub(crate) pushed: Option<Pushed>,
 }
 
 impl Company {
@@ -53,13 +59,14 @@ impl Company {
         }
     }
 
-    /// `last_push` gives the branch that a task was last pushed to, whose builds are then the task's own.
-    pub fn following(self, last_push: impl Fn(&str) -> Option<String> + Send + Sync + 'static) -> Self {
+    /// `last_push` gives the branch and the commit of a task's last push, whose builds are then the task's own.
+    pub fn following(self, last_push: impl Fn(&str) -> Option<(String, String)> + Send + Sync + 'static) -> Self {
         Self { last_push: Arc::new(last_push), ..self }
     }
 
     pub(crate) fn for_call(&self, call: &Call) -> Self {
-        Self { pushed: call.terms.work.as_ref().and_then(|work| (self.last_push)(&work.task)), ..self.clone() }
+        let pushed = call.terms.work.as_ref().and_then(|work| (self.last_push)(&work.task));
+        Self { pushed: pushed.map(|(branch, commit)| Pushed { branch, commit }), ..self.clone() }
     }
 
     /// `None` if nothing is configured for it.

@@ -129,9 +129,10 @@ fn persons_forge(repository: &Repository, remote: &Remote) -> capstan_broker::Re
     Ok(Forge { service: forge.service.signed_in(user, token)?, ..forge })
 }
 
-/// The branch that the task was last pushed to.
-pub(crate) fn last_branch(repository: &Repository, task: &str) -> Option<String> {
-    Memory::read(&place(repository, task, false)).ok()?.last.map(|(_, branch)| branch)
+/// The branch that the task was last pushed to, and the latest commit that was made for it.
+pub(crate) fn last_push(repository: &Repository, task: &str) -> Option<(String, String)> {
+    let mut memory = Memory::read(&place(repository, task, false)).ok()?;
+    Some((memory.last?.1, memory.made.pop()?.commit))
 }
 
 /// On a team server many people share one agent's token.

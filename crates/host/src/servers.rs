@@ -91,7 +91,7 @@ impl BuiltIn {
         };
         let (index, own) = (repository.index(), Arc::new(repository.clone()));
         let pushing = own.clone();
-        let company = repository.company().following(move |task| crate::push::last_branch(&pushing, task));
+        let company = repository.company().following(move |task| crate::push::last_push(&pushing, task));
         Ok(Self {
             for_listing: false,
             repository: own,

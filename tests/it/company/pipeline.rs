@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Served, TOKEN, VARIABLE, call_tool, project_on};
 use crate::mock::{Asked, Mock, Reply};
-use crate::project::{Ran, done};
+use crate::project::{Project, Ran, done};
 use crate::script::{assert_has, heard, results, write};
 
 const COMMIT: &str = "a1b2c3d4e5f60718293a4b5c6d7e8f9012345678";
@@ -147,6 +147,73 @@ fn a_jenkins_build_of_an_earlier_commit_is_no_verdict_on_this_one() {
     }
 }
 
+/// A Jenkins whose every job has one build, which passed.
+fn passing_jenkins(actions: Value) -> Mock {
+    Mock::start(move |asked| match asked.path() {
+        "/job/app/api/json" => Reply::json(json!({"jobs": [{"name": "main"}, {"name": "PR-3"}]})),
+        _ => {
+            Reply::json(json!({"builds": [{"number": 4, "result": "SUCCESS", "building": false, "actions": actions}]}))
+        }
+    })
+}
+
+#[test]
+fn with_jenkins_alone_the_checkout_tells_which_commit_is_current() {
+    let project = Project::committed(&[]);
+    let commit = || {
+        project.git(&["commit", "-qm", "More", "--allow-empty"]);
+        project.git(&["rev-parse", "HEAD"]).trim().to_owned()
+    };
+    let [older, pushed, _unpushed] = [(); 3].map(|()| commit());
+    project.git(&["update-ref", "refs/remotes/origin/main", &pushed]);
+    let of = |commit: &str| json!([{"lastBuiltRevision": {"SHA1": commit}}]);
+    for (given, actions, expected) in [
+        ("main", of(&pushed), "app: passed"),
+        ("main", of(COMMIT), "app: passed"),
+        ("main", of(&older), "No build was found"),
+        ("main", json!([]), "app: unknown"),
+        ("#3", of(&pushed), "app: unknown"),
+    ] {
+        let jenkins = passing_jenkins(actions);
+        project.settings(&format!("[services.jenkins]\nurl = '{}'\njob = 'app'", jenkins.url));
+        let answer = Served::start(&project, "pipeline").call("get_build_status", json!({"ref": given}));
+        assert_has(&answer.text, &[expected, "/4/"]);
+    }
+}
+
+#[test]
+fn a_pull_requests_jenkins_build_counts_only_if_it_is_of_the_head() {
+    let forge = Mock::start(|asked| github(asked, json!([]), json!([])));
+    for (head, expected) in [(COMMIT, "of team/app: passed"), ("0123456789abcdef", "No build was found")] {
+        let jenkins =
+            passing_jenkins(json!([{"lastBuiltRevision": {"SHA1": "fedcba9876"}}, {"revision": {"pullHash": head}}]));
+        let project =
+            project_on("github", &forge.url, &format!("[services.jenkins]\nurl = '{}'\njob = 'app'", jenkins.url));
+        let answer = Served::start(&project, "pipeline").call("get_build_status", json!({"ref": "#3"}));
+        assert_has(&answer.text, &[expected, "/job/PR-3/4/"]);
+    }
+}
+
+#[test]
+fn a_merge_requests_pipeline_counts_only_if_it_is_of_the_head_or_of_a_merge_of_it() {
+    let merge = "refs/merge-requests/2/merge";
+    for (branch, parent, expected) in
+        [(merge, COMMIT, "app: passed"), (merge, "01d", "No build was found"), ("fix/a", COMMIT, "No build was found")]
+    {
+        let forge = Mock::start(move |asked| {
+            let pipeline = json!({"id": 6, "sha": "b01d", "ref": branch, "status": "success"});
+            Reply::json(match asked.path().rsplit('/').next().unwrap() {
+                "2" => json!({"sha": COMMIT, "head_pipeline": pipeline}),
+                "b01d" => json!({"id": "b01d", "parent_ids": ["ba5e", parent]}),
+                _ => json!([]),
+            })
+        });
+        let project = project_on("gitlab", &forge.url, "");
+        let answer = Served::start(&project, "pipeline").call("get_build_status", json!({"ref": "!2"}));
+        assert_has(&answer.text, &[expected, "pipeline 6"]);
+    }
+}
+
 #[test]
 fn gitlab_follows_a_pipeline_to_its_children() {
     let forge = Mock::start(|asked| {
@@ -155,7 +222,7 @@ fn gitlab_follows_a_pipeline_to_its_children() {
         Reply::json(match asked.path().strip_prefix("/api/v4/projects/").unwrap().replace("team%2Fapp", "").as_str() {
             "/repository/commits/fix%2Fa" => json!({"id": COMMIT}),
             "/pipelines" => json!([pipeline(6, 1, "failed"), pipeline(5, 1, "success")]),
-            "/merge_requests/2" => json!({"sha": "other", "head_pipeline": pipeline(6, 1, "failed")}),
+            "/merge_requests/2" => json!({"sha": COMMIT, "head_pipeline": pipeline(6, 1, "failed")}),
             "/pipelines/6" => pipeline(6, 1, "failed"),
             "/pipelines/6/jobs" => json!([job(60, "audit", true)]),
             "/pipelines/6/bridges" => {

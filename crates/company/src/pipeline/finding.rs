@@ -37,8 +37,8 @@ impl Pipeline {
 
     /// The task's branch once that has been pushed, and until then the checkout's.
     async fn of_own_branch(&self) -> Result<Builds> {
-        if let Some(branch) = &self.0.pushed {
-            return self.of(&Target::Name(branch.clone())).await;
+        if let Some(pushed) = &self.0.pushed {
+            return self.of(&Target::Name(pushed.branch.clone())).await;
         }
         let name = async |root| match remote::git(root, &["branch", "--show-current"]).await {
             Some(branch) if branch.is_empty() => remote::git(root, &["rev-parse", "HEAD"]).await,
@@ -66,9 +66,9 @@ impl Pipeline {
             Err(error) if has_forges && jobs.is_empty() => return Err(error),
             _ => {}
         }
-        let tip = answers.iter().flatten().find_map(|found| found.commit.clone());
+        let on_forge = answers.iter().flatten().find_map(|found| found.commit.clone());
         for (jenkins, job) in jobs {
-            answers.push(jenkins::of_job(jenkins, job, target, tip.as_deref()).await);
+            answers.push(jenkins::of_job(jenkins, job, target, &self.tip(target, on_forge.clone()).await).await);
         }
         let (found, failed): (Vec<_>, Vec<_>) = answers.into_iter().partition(Result::is_ok);
         let mut failed = failed.into_iter().filter_map(Result::err);

@@ -14,6 +14,8 @@ const MOST_PIPELINES: usize = 30;
 #[derive(Deserialize)]
 struct Commit {
     id: String,
+    #[serde(default)]
+    parent_ids: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -70,9 +72,24 @@ pub async fn of_merge_request(forge: &Forge, number: u64) -> Result<Builds> {
     }
     let MergeRequest { sha, head_pipeline } =
         forge.service.get(forge.url(&["merge_requests", &number.to_string()])).await?;
-    let commit = head_pipeline.as_ref().map(|pipeline| pipeline.sha.clone()).or(sha).unwrap_or_default();
-    let found = Builds::of_commit(&format!("!{number}"), &commit, &forge.repository);
-    Ok(with_jobs(forge, head_pipeline.into_iter().collect(), found).await)
+    let commit = sha.or(head_pipeline.as_ref().map(|pipeline| pipeline.sha.clone())).unwrap_or_default();
+    let mut found = Builds::of_commit(&format!("!{number}"), &commit, &forge.repository);
+    let Some(pipeline) = head_pipeline else { return Ok(found) };
+    // Just after a push, or after one that starts none, the pipeline is still that of the commit before.
+    if pipeline.sha != commit && !is_merge_of(forge, &pipeline, &commit).await? {
+        let Pipeline { id, sha, status, .. } = pipeline;
+        found.missed.push(format!("GitLab has not built this commit; pipeline {id} is of commit {sha:.10} ({status})"));
+        return Ok(found);
+    }
+    Ok(with_jobs(forge, vec![pipeline], found).await)
+}
+
+async fn is_merge_of(forge: &Forge, pipeline: &Pipeline, commit: &str) -> Result<bool> {
+    if !pipeline.branch.starts_with("refs/merge-requests/") {
+        return Ok(false);
+    }
+    let built: Commit = forge.service.get(forge.url(&["repository", "commits", &pipeline.sha])).await?;
+    Ok(built.parent_ids.iter().any(|parent| parent == commit))
 }
 
 pub async fn of_pipeline(forge: &Forge, id: u64) -> Result<Builds> {

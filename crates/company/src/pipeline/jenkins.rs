@@ -5,10 +5,12 @@ use serde_json::Value;
 
 use super::Target;
 use super::build::{Build, Builds, Job, State};
+use super::tip::Tip;
 use crate::service::with_query;
 use crate::{Error, Result, Service};
 
-const RUN: &str = "number,result,building,actions[lastBuiltRevision[SHA1,branch[name]]]";
+const RUN: &str =
+    "number,result,building,actions[lastBuiltRevision[SHA1,branch[name]],revision[hash,pullHash,headHash]]";
 
 #[derive(Deserialize)]
 struct Project {
@@ -36,8 +38,7 @@ struct Run {
 /// The names from the outermost folder to the job.
 type Path = Vec<String>;
 
-/// `tip` is the commit that the forge has for `target`.
-pub async fn of_job(jenkins: &Service, job: &str, target: &Target, tip: Option<&str>) -> Result<Builds> {
+pub async fn of_job(jenkins: &Service, job: &str, target: &Target, tip: &Tip<'_>) -> Result<Builds> {
     let mut path: Path = job.split('/').filter(|name| !name.is_empty()).map(String::from).collect();
     let mut project = project(jenkins, &path).await?;
     let mut wanted = Some(target.name());
@@ -62,15 +63,22 @@ pub async fn of_job(jenkins: &Service, job: &str, target: &Target, tip: Option<&
         !tells_commits || is_early || wanted.as_ref().is_none_or(|name| run.is_of(name))
     };
     let is_absent = wanted.as_ref().is_some_and(|name| !runs.iter().any(|run| run.is_of(name)));
-    // Just after a push, the latest build is of the commit before. A pull request's may be of a merge that Jenkins made.
-    let tip = tip.filter(|_| matches!(target, Target::Name(_)));
-    let is_stale = |run: &Run| run.revisions().next().is_some() && tip.is_some_and(|tip| !run.is_of(tip));
     let (mut builds, mut missed) = (Vec::new(), Vec::new());
-    match runs.iter().find(fits).map(|run| (build(jenkins, &path, run), is_stale(run))) {
-        Some((Build { state, link, remark, .. }, true)) => {
-            missed.push(format!("Jenkins has not built this commit; {link} is of {remark} ({})", state.name()));
+    if let Some(run) = runs.iter().find(fits) {
+        let (build, commits) = (build(jenkins, &path, run), run.commits());
+        let is_named = matches!(target, Target::Name(name) if commits.iter().any(|commit| is_commit(commit, name)));
+        // Just after a push, the latest build is of the commit before.
+        match if is_named { Some(true) } else { tip.is_among(&commits).await } {
+            Some(false) => {
+                let Build { state, link, remark, .. } = build;
+                missed.push(format!("Jenkins has not built this commit; {link} is of {remark} ({})", state.name()));
+            }
+            None if build.state == State::Passed => {
+                let remark = format!("it passed, but may be of an earlier commit; {}", build.remark);
+                builds.push(Build { state: State::Unknown, remark, ..build });
+            }
+            _ => builds.push(build),
         }
-        latest => builds.extend(latest.map(|(build, _)| build)),
     }
     if project.in_queue == Some(true) {
         let (name, link) = (path.join("/"), address(jenkins, &path, &[]).into());
@@ -125,7 +133,18 @@ fn build(jenkins: &Service, path: &Path, run: &Run) -> Build {
     Build { name, state, link, remark, jobs: vec![job] }
 }
 
+fn is_commit(commit: &str, name: &str) -> bool {
+    name.len() >= 7 && commit.starts_with(name)
+}
+
 impl Run {
+    /// What it checked out, and for a pull request the head that Jenkins merged to get that.
+    fn commits(&self) -> Vec<&str> {
+        let sources = self.actions.iter().flatten().map(|action| &action["revision"]);
+        let heads = sources.flat_map(|revision| ["hash", "pullHash", "headHash"].map(|key| &revision[key]));
+        self.revisions().map(|revision| &revision["SHA1"]).chain(heads).filter_map(Value::as_str).collect()
+    }
+
     fn revisions(&self) -> impl Iterator<Item = &Value> {
         self.actions.iter().flatten().map(|action| &action["lastBuiltRevision"]).filter(|it| it.is_object())
     }
@@ -137,8 +156,7 @@ impl Run {
                 let full = full.trim_start_matches("refs/remotes/").trim_start_matches("refs/heads/");
                 full.strip_prefix("origin/").unwrap_or(full) == name
             };
-            branches.any(is_branch)
-                || (name.len() >= 7 && revision["SHA1"].as_str().is_some_and(|it| it.starts_with(name)))
+            branches.any(is_branch) || revision["SHA1"].as_str().is_some_and(|commit| is_commit(commit, name))
         })
     }
 }

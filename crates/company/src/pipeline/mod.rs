@@ -8,6 +8,7 @@ mod gitlab;
 mod jenkins;
 mod scrub;
 mod sieve;
+mod tip;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
