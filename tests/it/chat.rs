@@ -47,7 +47,7 @@ fn a_conversation_has_an_approval_a_steer_and_an_undo() {
     pane.enter("/diff");
     pane.sees("+    return a + b");
     pane.enter("/undo");
-    pane.sees("Restored: calc.py");
+    assert_eq!(pane.sees("Restored: calc.py").matches("snapshot 0").count(), 1);
     assert_eq!(project.read("calc.py"), BUGGY);
     pane.enter("what is left?");
     pane.sees("answered:");

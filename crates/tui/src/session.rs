@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use capstan_core::transcript::{Entry, Transcript};
 use capstan_core::{Command, Options};
@@ -69,6 +71,8 @@ pub struct Session {
     flags: Flags,
     task: Option<Task>,
     news: mpsc::UnboundedSender<News>,
+    /// An undo is answered in rows, so the note that tells the model of it is not shown too.
+    undoing: Arc<AtomicBool>,
 }
 
 impl Session {
@@ -79,7 +83,7 @@ impl Session {
     ) -> (mpsc::UnboundedSender<Job>, mpsc::UnboundedReceiver<News>) {
         let ((jobs, mut queue), (news, heard)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let flags = Flags { conversation: true, ..flags };
-        let mut session = Self { home, new, launch: flags.clone(), flags, task: None, news };
+        let mut session = Self { home, new, launch: flags.clone(), flags, task: None, news, undoing: Arc::default() };
         tokio::spawn(async move {
             while let Some(job) = queue.recv().await {
                 let done = session.take(job).await.unwrap_or_else(|failure| Some(News::Failed(failure)));
@@ -115,7 +119,12 @@ impl Session {
                 patch => News::Rows(coloured(&patch, usize::MAX, &Style::new()), true),
             }),
             Job::Undo(to) => {
-                let (snapshot, restored) = self.task().await?.undo(to).await?;
+                let undoing = self.undoing.clone();
+                let task = self.task().await?;
+                undoing.store(true, Ordering::Release);
+                let outcome = task.undo(to).await;
+                undoing.store(false, Ordering::Release);
+                let (snapshot, restored) = outcome?;
                 Some(News::Rows(undone(snapshot, &restored), false))
             }
             Job::Merge(commit) => Some(News::Rows(self.merge(commit).await?, false)),
@@ -128,8 +137,11 @@ impl Session {
     }
 
     fn updates(&self) -> impl Fn(Update) + Send + Sync + 'static {
-        let news = self.news.clone();
-        move |update| _ = news.send(News::Update(update))
+        let (news, undoing) = (self.news.clone(), self.undoing.clone());
+        move |update| match update {
+            Update::Entry(Entry::Note { .. } | Entry::Warning { .. }) if undoing.load(Ordering::Acquire) => {}
+            update => _ = news.send(News::Update(update)),
+        }
     }
 
     /// If the task could not start, each job tries again.
