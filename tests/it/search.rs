@@ -59,3 +59,15 @@ fn indexing_again_adds_only_what_is_new() {
     assert_eq!(added(), 1);
     assert_eq!(project.git(&["status", "--short"]), "?? c.py\n");
 }
+
+#[test]
+fn a_task_removes_the_indexes_of_a_deleted_repository() {
+    let (project, gone) = (Project::committed(&FILES), Project::committed(&FILES));
+    (0..300).for_each(|number| gone.write(format!("{number}.py"), crate::script::listing(200 + number)));
+    Ran::from(gone.command(&["index"]).env("CAPSTAN_HOME", project.state()).output().unwrap()).exits(0);
+    let caches = || ["grams", "words"].map(|name| project.state().join(name).read_dir().map_or(0, Iterator::count));
+    assert_eq!(caches(), [1, 1]);
+    drop(gone);
+    project.run(&capstan_testkit::ScriptedModel::start(vec![crate::project::done()]), &[]).ends("answered");
+    assert_eq!(caches(), [0, 0]);
+}
