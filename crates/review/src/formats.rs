@@ -58,7 +58,9 @@ impl Review {
             *failed.entry(&it.why).or_default() +=
                 &format!("  - {}, lines {} to {}\n", code(&it.path), it.start_line, it.end_line);
         }
-        let failed = failed.iter().map(|(why, lines)| format!("- Failed: {}\n{lines}", inert(why)));
+        let failed = failed
+            .iter()
+            .map(|(why, lines)| format!("- Failed: {}\n{lines}", inert(&why.replace("\n hint:", "; hint:"))));
         let skipped = self.skipped.iter().map(|it| format!("- {}: {}\n", code(&it.path), it.why));
         let rules = self.rules.iter().map(|path| code(path)).collect::<Vec<_>>().join(", ");
         let rules = (!rules.is_empty()).then(|| format!("- Rules: {rules}\n"));
