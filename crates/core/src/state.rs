@@ -76,7 +76,7 @@ pub(crate) enum Phase {
     Concluded,
     Verify,
     /// Rewrites are due, and the functions to rewrite are not known yet.
-    Locate(Evidence),
+    Locate(Box<Evidence>),
     /// The next rewrite is asked for, or its edit is open.
     Rewrite,
 }

@@ -8,7 +8,7 @@ impl State {
         self.phase = Phase::Rewrite;
         match (rewrite, &mut self.attempt.rewriting) {
             (Rewrite::Due { evidence }, _) => {
-                (self.phase, self.attempt.has_rewritten) = (Phase::Locate(evidence.clone()), true);
+                (self.phase, self.attempt.has_rewritten) = (Phase::Locate(evidence.clone().into()), true);
             }
             (Rewrite::Begun { suspects, base, failure }, rewriting) => {
                 let (suspects, base, failure) = (suspects.clone(), base.clone(), failure.clone());
