@@ -134,6 +134,7 @@ def make_tasks() -> dict[str, str]:
         "always": task([bash("echo > always")], status=3),
         "merged": task([call("write_file", path="MERGED.md", content="merged\n")], "--check=true"),
         "discarded": task([FIX]),
+        "rewritten": task([DONE, *({"text": f"\n    return a {sign} b\n```"} for sign in "*+")], "--tool-calls=schema"),
     }
     with model(bash("echo > never")):
         lines("approve", tasks["always"], "--always", status=3)
