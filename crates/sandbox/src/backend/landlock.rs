@@ -43,6 +43,10 @@ impl Driver for Landlock {
             (true, "metadata: names and command lines outside can be seen, and the modes and times of files changed"),
             (!loopback::is_possible(), "loopback: test servers and granted ports need a command with the network"),
             (true, "overlays: ignored folders are copied; toolchains, /tmp and /dev/shm are not writable"),
+            (
+                !rustix::process::geteuid().is_root(),
+                "processes: without a writable cgroup, the limit is raised by the number of threads on the machine",
+            ),
             (version < SIGNALS, "signals: commands can signal the user's other processes"),
             (version < SOCKETS, "own sockets: commands cannot use Unix sockets, even their own"),
         ]);

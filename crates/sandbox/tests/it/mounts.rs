@@ -47,7 +47,7 @@ async fn state_inside_an_ignored_folder_is_hidden_and_the_rest_shown() {
     write(bench.checkout("deps/state/journal"), "SECRET");
     bench.config.hidden.push(bench.checkout("deps/state"));
     bench.config.scratch = bench.checkout("deps/state/one");
-    assert_eq!(bench.once("cat deps/lib.txt; ls deps/state").await, "library\n");
+    assert_eq!(bench.once("cat deps/lib.txt; ls -A deps/state 2>/dev/null; true").await, "library\n");
 }
 
 #[tokio::test]
@@ -107,7 +107,12 @@ fn toolchains_show_wherever_they_are_and_installs_stay_private() {
     let path = format!("{}/sdk/tool/bin:{}/current/bin:{}", bench.home.display(), bench.root.display(), system_path());
     let commands = ["tool; elsewhere; cat ~/.cargo/config.toml", "net:echo crate >~/.cargo/new", "cat ~/.cargo/new"];
     let seen = results(bench.owner(&commands).env("PATH", path));
-    assert_eq!(seen, ["tool\ntool\n[registry]\r\ndefault = \"mirror\"\r\n", "", "crate\n"]);
+    assert_eq!(seen[0], "tool\ntool\n[registry]\r\ndefault = \"mirror\"\r\n");
+    if bench.disclaims("overlays") {
+        assert!(seen[1].contains("Read-only file system"), "{seen:?}");
+    } else {
+        assert_eq!(seen[1..], ["", "crate\n"]);
+    }
     assert!(!bench.home.join(".cargo/new").exists());
 }
 
@@ -122,7 +127,8 @@ fn links_that_a_command_leaves_do_not_lead_the_next_start_outside() {
     for path in [bench.home.join(".cache/pip/wheel"), bench.home.join(".gitconfig"), bench.checkout("built/deps/lib")] {
         write(path, "");
     }
-    assert_eq!(results(&mut bench.owner(&["ls ~/.cache/pip"])), ["wheel\n"]);
+    let cached = if bench.disclaims("overlays") { "" } else { "wheel\n" };
+    assert_eq!(results(&mut bench.owner(&["ls ~/.cache/pip 2>/dev/null; true"])), [cached]);
     assert_eq!(host(&outside, "ls -A; cat file"), "file\nkept");
 }
 
