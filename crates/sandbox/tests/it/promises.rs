@@ -151,8 +151,7 @@ async fn credentials_of_remotes_are_invisible(backend: Backend) -> bool {
     text += &run(&sandbox, &format!("cat {}", quoted(bench.checkout(".git/config")))).await;
 
     host(&bench.config.checkout, "git pack-refs --all");
-    let own =
-        "git init -q $TMPDIR/own && git -C $TMPDIR/own -c user.name=T -c user.email=t@t commit -qm own --allow-empty";
+    let own = "git init -q --template= $TMPDIR/own && git -C $TMPDIR/own -c user.name=T -c user.email=t@t commit -qm own --allow-empty";
     let script = format!("cd deps; git log --format=%s; git status -s; {own}; cd $TMPDIR/own; git log --format=%s");
     assert_eq!(run(&sandbox, &script).await, "first\nown\n");
     sandbox.close().await;
