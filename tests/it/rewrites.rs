@@ -159,6 +159,17 @@ fn an_old_failure_of_another_check_rejects_no_rewrite() {
 }
 
 #[test]
+fn a_reply_that_runs_away_ends_the_turn() {
+    let project = Project::calculator();
+    let endless =
+        Turn::text(format!("{{\"thought\": \"{}", crate::script::listing(40).replace('\n', " "))).finish("length");
+    let model = small(vec![endless.usage(900, 0, 500); 3], &[RIGHT]);
+    mend(&project, &model).ends("verified");
+    let turns: Vec<_> = model.requests().into_iter().filter(|request| text(request).contains("Tools:")).collect();
+    assert_eq!((turns.len(), &turns[0]["max_tokens"]), (1, &json!(500)));
+}
+
+#[test]
 fn a_pass_by_luck_is_not_kept() {
     let project = Project::calculator();
     let lucky = "python3 -m unittest || { grep -q 'a \\* b' calc.py && mkdir /tmp/luck; }";

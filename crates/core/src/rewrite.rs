@@ -91,6 +91,11 @@ impl State {
         self.attempt.rewriting.as_ref().is_some_and(|rewriting| rewriting.trial.is_some())
     }
 
+    /// Whether the model's turn is to be cut short if it goes badly, because rewrites can take over.
+    pub fn is_on_a_short_turn(&self) -> bool {
+        self.may_rewrite() && self.attempt.wants_a_pass
+    }
+
     fn may_rewrite(&self) -> bool {
         let may_change = !self.terms.policy.read_only && !self.awaits_plan() && !self.setup.is_delegated();
         self.terms.small_model && may_change && !self.attempt.has_rewritten
@@ -101,7 +106,7 @@ impl State {
 pub(crate) fn is_floundering(state: &State) -> bool {
     let attempt = &state.attempt;
     let is_lost = attempt.wasted_calls >= WASTED_CALLS_TO_CHECK || attempt.edits >= EDITS_TO_CHECK;
-    state.may_rewrite() && attempt.wants_a_pass && is_lost
+    state.is_on_a_short_turn() && is_lost
 }
 
 /// Whether a test that failed `before` has been mended, and none broken or lost.

@@ -17,6 +17,7 @@ const IN_TRACE: u32 = 6;
 const IN_A_NAME: u32 = 4;
 const CHANGED: u32 = 3;
 const USED: u32 = 2;
+const HELPS: u32 = 4;
 
 /// A file to look in.
 pub struct Source<'a> {
@@ -43,6 +44,11 @@ fn names(text: &str) -> HashSet<&str> {
     text.split(|letter| !is_word(letter)).collect()
 }
 
+fn called_by<'a>(callers: impl Iterator<Item = &'a Suspect>) -> HashSet<String> {
+    let others = |it: &'a Suspect| names(&it.text).into_iter().filter(|name| *name != it.function.name);
+    callers.flat_map(others).map(String::from).collect()
+}
+
 /// The likeliest first. `evidence` is the request and the failure, and `sources` go from the likeliest file down.
 pub fn suspects(sources: &[Source<'_>], evidence: &str, wanted: impl Fn(&Suspect) -> bool) -> Vec<Suspect> {
     let of_kind = |kind| sources.iter().filter(move |source| Kind::of(source.path) == kind);
@@ -54,13 +60,21 @@ pub fn suspects(sources: &[Source<'_>], evidence: &str, wanted: impl Fn(&Suspect
         *is_named |= in_a_name || named.contains(name.as_str());
         *score += if named.contains(name.as_str()) { NAMED } else { IN_A_NAME * u32::from(in_a_name) };
     }
+    // Of two that are named, the caller is more often what is tested, and the other what it is measured by.
+    let helpers = called_by(all.iter().filter(|it| it.is_named));
+    for it in all.iter_mut().filter(|it| it.is_named && helpers.contains(&it.function.name)) {
+        it.score = it.score.saturating_sub(HELPS);
+    }
     let best = all.iter().map(|it| it.score).max().unwrap_or_default();
-    let bodies = all.iter().filter(|it| it.score == best && best > 0).map(|it| it.text.as_str());
-    let users = of_kind(Kind::Test).map(|test| test.now).chain(bodies).collect::<Vec<_>>().join("\n");
-    let used = names(&users);
-    all.iter_mut().filter(|it| used.contains(it.function.name.as_str())).for_each(|it| it.score += USED);
+    let called = called_by(all.iter().filter(|it| it.score == best && best > 0));
+    let tested: HashSet<&str> = of_kind(Kind::Test).flat_map(|test| names(test.now)).collect();
+    let is_tested = |it: &Suspect| tested.contains(it.function.name.as_str());
+    all.iter_mut().filter(|it| is_tested(it) || called.contains(&it.function.name)).for_each(|it| it.score += USED);
     all.retain(|it| it.score > 0 && it.function.body.len() <= LONGEST_BODY && wanted(it));
     all.sort_by_key(|it| std::cmp::Reverse(it.score));
+    // A test that checks `decode` against `encode` passes when both are wrong. So only one that tests call is suspect.
+    let mut has_one = false;
+    all.retain(|it| !is_tested(it) || !std::mem::replace(&mut has_one, true));
     all.truncate(MOST);
     all
 }

@@ -41,7 +41,9 @@ pub fn rewrite_begun(path: &str, code: &str) -> String {
 }
 
 pub(crate) fn rewritten(Suspect { path, name, .. }: &Suspect, tries: usize, afresh: bool, answer: &str) -> String {
-    let what = format!("`{name}` in {path} was written anew; try {tries} mended a test.");
+    let what = format!(
+        "`{name}` in {path} was written anew; try {tries} mended a test. Only the tests chose it, so read the diff."
+    );
     if afresh {
         format!("The first changes did not help and were rolled back. {what}")
     } else {

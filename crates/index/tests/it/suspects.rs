@@ -38,3 +38,15 @@ fn the_named_function_comes_first_then_what_it_uses_and_never_a_test() {
         assert_eq!(names, expected, "{failure}");
     }
 }
+
+#[test]
+fn what_a_test_measures_by_is_no_suspect() {
+    let code = "def value(x):\n    return x\ndef root():\n    return value(0)\ndef pack(a):\n    return a\ndef undo(a):\n    return a\n";
+    let test = "assert value(root()) == 0\npacked = pack(1)\nassert undo(packed) == 1\n";
+    let unchanged = |path, text| Source { path, before: text, now: text, line: None };
+    let sources = [unchanged("test_a.py", test), unchanged("a.py", code)];
+    for (failure, expected) in [("assert value(root()) == 0", "root"), ("assert undo(it) == 1", "undo")] {
+        let names: Vec<_> = suspects(&sources, failure, |_| true).into_iter().map(|it| it.function.name).collect();
+        assert_eq!(names, [expected], "{failure}");
+    }
+}
