@@ -49,7 +49,7 @@ pub struct Change<'a> {
 }
 
 /// A file's text with LF line ends, or `None` if it does not decode.
-fn text(bytes: &[u8]) -> Option<Cow<'_, str>> {
+pub fn text(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let text = capstan_text::decode("", bytes, None).ok()?.text;
     Some(if text.contains('\r') { text.replace("\r\n", "\n").into() } else { text })
 }

@@ -56,7 +56,7 @@ impl Trials {
 }
 
 fn text(bytes: &[u8]) -> String {
-    capstan_text::decode("", bytes, None).map(|decoded| decoded.text.replace("\r\n", "\n")).unwrap_or_default()
+    capstan_checks::text(bytes).unwrap_or_default().into_owned()
 }
 
 impl World {
