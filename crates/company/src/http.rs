@@ -64,7 +64,8 @@ impl Service {
         if is_page { Err(self.sign_in_page()) } else { Ok(response) }
     }
 
-    pub(crate) async fn body(&self, mut response: Response) -> Result<Vec<u8>> {
+    /// Within limits of size and time.
+    pub async fn body(&self, mut response: Response) -> Result<Vec<u8>> {
         let (mut bytes, began) = (Vec::new(), Instant::now());
         while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(error))? {
             bytes.extend_from_slice(&chunk);

@@ -1,16 +1,11 @@
 //! A service's token, from its variable, its file or its command, read when it is first needed.
 
-use std::process::Stdio;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use capstan_secret::LONGEST;
 use capstan_settings::{ServiceKind, ServiceSettings};
-use tokio::io::AsyncReadExt;
-
-const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
-const LONGEST: usize = 16 << 10;
 
 /// Why there is no token, to follow "the token".
 type Read = Result<String, String>;
@@ -95,25 +90,7 @@ fn checked(bytes: &[u8], source: &str) -> Read {
 }
 
 async fn run(command: &str) -> Read {
-    let mut shell = tokio::process::Command::new("sh");
-    shell.args(["-c", command]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
-    let mut child = shell.spawn().map_err(|error| format!("token_command did not start: {error}"))?;
-    let mut printed = Vec::new();
-    let ended = async {
-        if let Some(output) = child.stdout.take()
-            && output.take(LONGEST as u64 + 1).read_to_end(&mut printed).await? > LONGEST
-        {
-            return Err(std::io::Error::other("it printed more than a token"));
-        }
-        child.wait().await
-    };
-    let status = tokio::time::timeout(COMMAND_TIMEOUT, ended)
-        .await
-        .map_err(|_| format!("token_command did not end within {} s", COMMAND_TIMEOUT.as_secs()))?
-        .map_err(|error| format!("token_command failed: {error}"))?;
-    // What it printed stays out of the error: that could be the token, which no redactor knows yet.
-    match status.success() {
-        true => checked(&printed, "the output of token_command"),
-        false => Err(format!("token_command failed ({status})")),
-    }
+    // What it said stays out of the error: that could be the token, which no redactor knows yet.
+    let printed = capstan_secret::printed_by(command).await.map_err(|error| format!("token_command {error}"))?;
+    checked(&printed, "the output of token_command")
 }

@@ -86,7 +86,7 @@ impl Embeddings {
         if !response.status().is_success() {
             return Err(rejection(response).await);
         }
-        let answer = serde_json::from_slice::<Answer>(&response.bytes().await.map_err(Fault::of_transport)?);
+        let answer = serde_json::from_str::<Answer>(&crate::events::document(response).await?);
         let mut items = answer.map(|answer| answer.data).unwrap_or_default();
         items.sort_by_key(|item| item.index);
         if items.len() != texts.len() || items.iter().any(|item| item.embedding.is_empty()) {

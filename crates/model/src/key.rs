@@ -1,15 +1,11 @@
 //! The key for a provider, from its variable or from a command that prints a fresh one.
 
-use std::process::Stdio;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 
 use crate::provider::{Provider, variable};
 use crate::{Endpoint, SetupError};
-
-const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) struct Key {
     provider: Provider,
@@ -84,20 +80,18 @@ fn checked(key: String, source: &str) -> Result<String, SetupError> {
 }
 
 async fn run(command: &str) -> Result<String, SetupError> {
-    let failed = SetupError::KeyCommand;
-    let mut shell = tokio::process::Command::new("sh");
-    let output = shell.args(["-c", command]).stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = tokio::time::timeout(COMMAND_TIMEOUT, output)
-        .await
-        .map_err(|_| failed(format!("did not end within {} s", COMMAND_TIMEOUT.as_secs())))?
-        .map_err(|error| failed(format!("did not start: {error}")))?;
-    let text = |bytes| capstan_text::decode("the output", bytes, None).map(|decoded| decoded.text.trim().to_owned());
-    if !output.status.success() {
-        let said = text(&output.stderr).unwrap_or_default();
-        return Err(failed(format!("failed ({}): {}", output.status, capstan_text::tokens::tail(&said, 100))));
-    }
-    match text(&output.stdout) {
-        Ok(key) if !key.is_empty() => checked(key, "the key command"),
-        _ => Err(failed("printed no key".into())),
-    }
+    let text = |bytes: &[u8]| {
+        capstan_text::decode("the output", bytes, None)
+            .map(|decoded| decoded.text.trim().to_owned())
+            .unwrap_or_default()
+    };
+    let why = match capstan_secret::printed_by(command).await.map(|printed| text(&printed)) {
+        Ok(key) if !key.is_empty() => return checked(key, "the key command"),
+        Ok(_) => "printed no key".into(),
+        Err(ref error @ capstan_secret::Error::Failed { ref said, .. }) => {
+            format!("{error}: {}", capstan_text::tokens::tail(&text(said), 100))
+        }
+        Err(error) => error.to_string(),
+    };
+    Err(SetupError::KeyCommand(why))
 }

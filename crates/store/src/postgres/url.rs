@@ -69,8 +69,8 @@ impl Address {
         match &self.authority {
             _ if self.config.get_ssl_mode() == SslMode::Disable => {}
             Some(file) => {
-                let bytes =
-                    std::fs::read(file).map_err(|error| Error::Tls(format!("cannot read sslrootcert: {error}")))?;
+                let bytes = capstan_text::read_named(file, 4 << 20)
+                    .map_err(|error| Error::Tls(format!("cannot read sslrootcert: {error}")))?;
                 let pem = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
                 if roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).flatten()).0 == 0 {
                     return Err(Error::Tls("sslrootcert holds no certificate in PEM form".into()));

@@ -172,6 +172,8 @@ mod counterparts {
         for url in [format!("{}?sslmode=require", site.url()), trusting.replace("127.0.0.1", "localhost")] {
             assert!(matches!(site.at(&url), Err(Error::Tls(_))));
         }
+        let endless = site.at(&format!("{}?sslrootcert=/dev/zero", site.url()));
+        assert!(matches!(endless, Err(Error::Tls(why)) if why.contains("over 4 MiB")));
     }
 
     #[test]

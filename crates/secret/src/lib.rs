@@ -1,0 +1,58 @@
+//! Runs a user's command that prints a key or a token, within limits of time and size.
+
+use std::io;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+/// In bytes.
+pub const LONGEST: usize = 16 << 10;
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// It reads as what follows the command's name, and holds nothing that the command printed.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("did not run: {0}")]
+    Io(#[from] io::Error),
+    #[error("did not end within {} s", TIMEOUT.as_secs())]
+    TimedOut,
+    #[error("printed over {} KiB", LONGEST >> 10)]
+    TooLong,
+    /// `said` is the start of its standard error.
+    #[error("failed ({status})")]
+    Failed { status: ExitStatus, said: Vec<u8> },
+}
+
+/// What `sh -c command` prints.
+pub async fn printed_by(command: &str) -> Result<Vec<u8>, Error> {
+    let mut shell = tokio::process::Command::new("sh");
+    shell.args(["-c", command]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    let mut child = shell.spawn()?;
+    let (mut output, mut errors) =
+        child.stdout.take().zip(child.stderr.take()).ok_or_else(|| io::Error::other("no pipe"))?;
+    let said = tokio::spawn(async move {
+        let said = start_of(&mut errors).await;
+        // A full pipe would stop the command.
+        _ = tokio::io::copy(&mut errors, &mut tokio::io::sink()).await;
+        said
+    });
+    let ended = async {
+        let printed = start_of(&mut output).await?;
+        if printed.len() > LONGEST {
+            return Err(Error::TooLong);
+        }
+        match child.wait().await? {
+            // An agent that the command has started may keep standard error open.
+            status if status.success() => Ok(printed),
+            status => Err(Error::Failed { status, said: said.await.map_err(io::Error::other)?? }),
+        }
+    };
+    tokio::time::timeout(TIMEOUT, ended).await.map_err(|_| Error::TimedOut)?
+}
+
+async fn start_of(source: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(LONGEST as u64 + 1).read_to_end(&mut bytes).await?;
+    Ok(bytes)
+}
