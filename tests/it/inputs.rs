@@ -29,6 +29,8 @@ fn an_endless_ignore_file_stops_no_task() {
         "ln -s /dev/zero .gitignore; ln -s /dev/zero .ignore; mkfifo .rgignore",
         "mkdir a b c; ln -s /dev/zero a/.gitignore; mkfifo b/.ignore; ln -s /proc/self/pagemap c/.rgignore",
         "mkdir -p .hidden target; ln -s /dev/zero .hidden/.ignore; ln -s /dev/zero target/.gitignore",
+        "mkdir -p .git/info; rm -f .git/info/exclude; mkfifo .git/info/exclude",
+        "mkdir -p a/.git/info b own; mkfifo a/.git/info/exclude own/commondir; echo \"gitdir: $PWD/own\" >b/.git",
     ] {
         let project = Project::calculator();
         project.write("capstan.toml", "docs.folders = ['.']");
@@ -65,7 +67,7 @@ fn an_endless_input_is_refused_with_its_limit() {
         ("", &["mcp", "call", "read_file", "-"], "it is over 64 MiB"),
         ("", &["post-review", "-", "--pr", "1"], "it is over 32 MiB"),
         ("mcp_servers.s = { command = 'true', env_file = '/dev/zero' }", &["mcp", "list"], "it is over 1 MiB"),
-        (service.as_str(), &["mcp", "call", "get_requirement", r#"{"key": "1"}"#], "more than a token"),
+        (service.as_str(), &["mcp", "call", "get_requirement", r#"{"key": "1"}"#], "printed over 16 KiB"),
     ] {
         let project = Project::calculator();
         project.settings(settings);

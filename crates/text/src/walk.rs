@@ -3,7 +3,7 @@
 //! The `ignore` crate reads those files to their end, so a link to `/dev/zero` would take all memory, and a pipe would
 //! block for ever.
 
-use std::io::ErrorKind;
+use std::io::{BufRead, ErrorKind};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
@@ -22,7 +22,7 @@ pub fn builder(
     let is_usable = |name: &&str| root.ancestors().all(|folder| is_harmless(&folder.join(name)));
     let names: Vec<&str> = names.iter().copied().filter(is_usable).collect();
     let mut builder = WalkBuilder::new(root);
-    builder.git_ignore(false).ignore(false);
+    builder.git_ignore(false).ignore(false).git_exclude(root.ancestors().all(has_harmless_excludes));
     for name in &names {
         match *name {
             ".gitignore" => builder.git_ignore(true),
@@ -32,7 +32,8 @@ pub fn builder(
     }
     builder.filter_entry(move |entry| {
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-        keep(entry) && (!is_folder || names.iter().all(|name| is_harmless(&entry.path().join(name))))
+        let has_harmless = |name: &&str| is_harmless(&entry.path().join(name));
+        keep(entry) && (!is_folder || (names.iter().all(has_harmless) && has_harmless_excludes(entry.path())))
     });
     builder
 }
@@ -48,6 +49,22 @@ pub fn in_turn(walk: &WalkBuilder, visit: impl FnMut(Result<DirEntry, ignore::Er
             if goes_on { WalkState::Continue } else { WalkState::Quit }
         })
     });
+}
+
+/// Whether git's own list can be read, if `folder` is the top of a repository or of a linked worktree.
+fn has_harmless_excludes(folder: &Path) -> bool {
+    let git = folder.join(".git");
+    let Ok(found) = git.metadata() else { return true };
+    if !found.is_file() {
+        return is_harmless(&git.join("info/exclude"));
+    }
+    let first_line = |file: &Path| crate::read_file(file, LARGEST_IGNORE_FILE).ok()?.lines().next()?.ok();
+    let Some(own) = first_line(&git).and_then(|line| Some(folder.join(line.strip_prefix("gitdir: ")?))) else {
+        return is_harmless(&git);
+    };
+    let pointer = own.join("commondir");
+    is_harmless(&pointer)
+        && first_line(&pointer).is_none_or(|common| is_harmless(&own.join(common).join("info/exclude")))
 }
 
 fn is_harmless(path: &Path) -> bool {
