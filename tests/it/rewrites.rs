@@ -170,6 +170,15 @@ fn a_reply_that_runs_away_ends_the_turn() {
 }
 
 #[test]
+fn a_stream_that_breaks_off_is_asked_again_and_ends_no_turn() {
+    let project = Project::calculator();
+    let fix = edit("calc.py", "a - b", "a + b");
+    let model = small(vec![fix.clone().cut(), fix], &[]);
+    mend(&project, &model).ends("verified");
+    assert!(!model.requests().iter().any(is_begun));
+}
+
+#[test]
 fn a_pass_by_luck_is_not_kept() {
     let project = Project::calculator();
     let lucky = "python3 -m unittest || { grep -q 'a \\* b' calc.py && mkdir /tmp/luck; }";

@@ -51,12 +51,17 @@ pub(crate) fn cancelled(state: &State) -> Event {
     state.ended(Outcome::Cancelled, "Interrupted. The work so far is kept.")
 }
 
+/// Ends the model's turn for it.
+pub(crate) fn idling() -> Event {
+    Event::Noted { note: Note::Idling, text: prompt::IDLING.into() }
+}
+
 fn before_asking(state: &State) -> Option<Event> {
     let (attempt, room, budget) = (&state.attempt, &state.room, state.terms.budget);
     let noted = |note, text: &str| Some(Event::Noted { note, text: text.into() });
     // A small model that has made its fix often restates it instead of ending its turn. The checks can tell.
     if (attempt.idle_edits >= IDLE_EDITS_TO_CHECK && state.tree != attempt.from) || rewrite::is_floundering(state) {
-        return noted(Note::Idling, prompt::IDLING);
+        return Some(idling());
     }
     if attempt.repeats >= REPEATS_TO_PAUSE && attempt.told_of_repeats {
         return Some(state.paused(Reason::Loop, "The model keeps making the same call while nothing changes."));

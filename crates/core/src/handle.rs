@@ -69,6 +69,10 @@ pub enum Input {
     TooLong {
         window: Option<usize>,
     },
+    /// The one reply of a short turn could not be used.
+    Spoiled {
+        spent: Spent,
+    },
     RelayEnded,
     /// Something beyond the task needs a person: a child, or a budget that it shares.
     Held {
@@ -160,6 +164,7 @@ fn facts(state: &State, input: Input) -> Result<Vec<Event>, Refusal> {
             let window = window.unwrap_or(state.room.context.max(2 * LEAST_WINDOW)).max(LEAST_WINDOW);
             vec![Event::Overflowed { window }]
         }
+        Input::Spoiled { spent } => vec![Event::Spent { spent }, advance::idling()],
         Input::RelayEnded if state.tree.is_start() => vec![state.ended(Outcome::Answered, "nothing changed.")],
         Input::RelayEnded => vec![state.paused(Reason::Review, "An MCP client changed files. No check has run.")],
         Input::Held { reason, detail } => vec![state.paused(reason, detail)],

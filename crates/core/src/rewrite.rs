@@ -117,19 +117,22 @@ fn is_better(now: &Report, before: &Report) -> bool {
 }
 
 /// Whether this result lets the rewrite on trial stay: the failing check must improve, and no other be worse.
-pub(crate) fn is_good(state: &State, command: &str, report: &Report) -> bool {
+pub(crate) fn is_good(state: &State, checked: &Checked<'_>) -> bool {
     let Some(Rewriting { failure, .. }) = &state.attempt.rewriting else { return false };
-    let is_old = |start: &Ran| report.failures.iter().all(|it| start.report.failures.contains(it));
+    let Checked { check, report, at_start, .. } = checked;
     match report.status {
         Status::Passed => true,
-        _ if command == failure.command => is_better(report, &failure.report),
-        Status::Failed => state.baseline.get(command).is_some_and(is_old),
+        _ if check.command == failure.command => is_better(report, &failure.report),
+        Status::Failed => at_start.is_some() && report.failures.iter().all(|it| checked.was_there(it)),
         status => status == Status::NoTests,
     }
 }
 
 /// Rewrites come when a step's tests first fail, and again after each one that is kept.
 pub(crate) fn due(state: &State, results: &[Checked<'_>]) -> Option<Event> {
+    if !(state.may_rewrite() && state.on_last_step()) {
+        return None;
+    }
     let is_steady = |it: &&Checked<'_>| it.has_failed() && it.again.is_none_or(|again| again.status != Status::Passed);
     let test = results.iter().filter(is_steady).find(|it| it.is_test())?;
     let attempt = &state.attempt;
@@ -145,7 +148,7 @@ pub(crate) fn due(state: &State, results: &[Checked<'_>]) -> Option<Event> {
         at_start: at_start.cloned(),
         anywhere: attempt.wants_a_pass || !state.setup.checks.is_empty(),
     };
-    (state.may_rewrite() && state.on_last_step()).then(|| Rewrite::Due { evidence }.into())
+    Some(Rewrite::Due { evidence }.into())
 }
 
 pub(crate) fn begin(state: &State, evidence: &Evidence, suspects: Vec<Suspect>) -> Event {

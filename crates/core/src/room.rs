@@ -9,6 +9,8 @@ pub(crate) const FRAMING: usize = 12;
 pub(crate) const IMAGE: usize = 1_600;
 /// A request is not worth making with less room for the reply.
 pub const LEAST_REPLY: u64 = 256;
+/// A longer reply on a short turn has run away.
+const SHORT_REPLY: u64 = 500;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Room {
@@ -104,6 +106,7 @@ impl State {
     /// The cap on the next reply, or `None` if the next request would pass the budget.
     pub(crate) fn reply_tokens(&self) -> Option<usize> {
         let left = self.budget_left_after(self.request_cost())?;
-        Some(left.min(self.window().saturating_sub(self.room.context) as u64).max(LEAST_REPLY) as usize)
+        let most = if self.is_on_a_short_turn() { left.min(SHORT_REPLY) } else { left };
+        Some(most.min(self.window().saturating_sub(self.room.context) as u64).max(LEAST_REPLY) as usize)
     }
 }

@@ -144,17 +144,17 @@ pub(crate) fn next(state: &State) -> Option<Event> {
             Some(Event::CheckQueued { call, index, run })
         };
         let Some(Ran { report, excerpt, .. }) = &runs.first else { return queue(Run::First) };
+        let at_start = state.baseline.get(&check.command).map(|start| &start.report);
+        let checked = Checked { check, report, excerpt, again: runs.again.as_ref(), at_start };
         if state.is_trying_a_rewrite() {
             // Among many tries, one would pass a flaky test by luck. So each must pass twice.
             match &runs.again {
-                _ if !rewrite::is_good(state, &check.command, report) => return Some(Rewrite::TakenBack.into()),
+                _ if !rewrite::is_good(state, &checked) => return Some(Rewrite::TakenBack.into()),
                 None => return queue(Run::Again),
                 Some(again) if (again.status, &again.failures) == (report.status, &report.failures) => continue,
                 Some(_) => return Some(Rewrite::TakenBack.into()),
             }
         }
-        let at_start = state.baseline.get(&check.command).map(|start| &start.report);
-        let checked = Checked { check, report, excerpt, again: runs.again.as_ref(), at_start };
         if report.status == Status::Failed && check.kind != CheckKind::Step {
             if checked.again.is_none() && !checked.all_old() {
                 return queue(Run::Again);

@@ -35,6 +35,8 @@ pub struct Conversation {
     /// An estimate of the whole prompt.
     pub(crate) tokens: usize,
     pub(crate) begun: Option<Begun>,
+    /// A reply that cannot be used ends the request, as [`Failure::Spoiled`](crate::Failure::Spoiled).
+    pub has_one_chance: bool,
 }
 
 impl Conversation {
@@ -76,6 +78,7 @@ impl Conversation {
             their_ids,
             tokens,
             begun: None,
+            has_one_chance: false,
         }
     }
 

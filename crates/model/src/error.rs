@@ -49,6 +49,9 @@ pub enum Failure {
     /// The server rejects the request, or the model keeps giving replies that cannot be used.
     #[error("{account}")]
     Refused { account: String, usage: Usage },
+    /// The reply cannot be used, and the conversation has only one chance.
+    #[error("the model gave no usable reply: {why}\n hint: resume to try again, or use a stronger model")]
+    Spoiled { why: String, usage: Usage },
     /// Discarded tries have used so much of the allowance that another could pass it.
     #[error("the budget leaves no room to ask again: {why}\n hint: resume with a higher --budget")]
     OverBudget { why: String, usage: Usage },
@@ -61,6 +64,7 @@ impl Failure {
             Failure::TooLong { usage, .. }
             | Failure::Unreachable { usage, .. }
             | Failure::Refused { usage, .. }
+            | Failure::Spoiled { usage, .. }
             | Failure::OverBudget { usage, .. } => *usage,
         }
     }

@@ -153,6 +153,9 @@ impl Model {
                 }
                 Err(fault) => fault,
             };
+            if conversation.has_one_chance && matches!(fault.kind, Kind::Spoiled(_)) {
+                return Err(Failure::Spoiled { why: fault.why, usage: tries.usage });
+            }
             if fault.kind == Kind::Unauthorized && !std::mem::replace(&mut tries.refreshed_key, true) {
                 let refreshed = model.http.key.refresh(key.as_deref()).await;
                 if refreshed.map_err(|error| Failure::Refused { account: error.to_string(), usage: tries.usage })? {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use capstan_core::{
-    Conversation, Event, Input, LEAST_REPLY, Message, Note, Reason, Spent, Stage, State, Terms, Usage, prompt,
+    Conversation, Event, Input, LEAST_REPLY, Message, Reason, Spent, Stage, State, Terms, Usage, prompt,
 };
 use capstan_model::{self as model, Failure, Model};
 use capstan_text::tokens;
@@ -11,8 +11,6 @@ use capstan_text::tokens;
 use super::{Sight, World};
 use crate::purse::Reservation;
 use crate::{Error, Observer, Progress, Purse};
-
-const SHORT_REPLY: usize = 500;
 
 /// The conversation in a provider's form, kept so that each message is converted once.
 pub(super) struct Wire {
@@ -116,12 +114,7 @@ pub(super) fn warned(text: String) -> Input {
 }
 
 impl World {
-    pub(super) async fn ask(
-        &mut self,
-        sight: Sight<'_>,
-        mut max_output: usize,
-        observer: &mut dyn Observer,
-    ) -> Vec<Input> {
+    pub(super) async fn ask(&mut self, sight: Sight<'_>, max_output: usize, observer: &mut dyn Observer) -> Vec<Input> {
         let Some(model) = self.around.models.main.clone() else {
             return vec![Input::Broke { account: "This task has no model.".into() }];
         };
@@ -135,14 +128,9 @@ impl World {
             inputs.extend(set_aside.map(|(tool, why)| warned(format!("{} cannot use {tool}: {why}", model.name()))));
         }
         wire.extend(view, !self.sees_no_images);
-        let (cost, mut left, is_short) =
-            (sight.state.request_cost(), budget_left(sight.state), sight.state.is_on_a_short_turn());
-        // A small model that runs away in one reply does so again, so it gets no second try.
-        if is_short {
-            max_output = max_output.min(SHORT_REPLY);
-            left = left.min(cost + max_output as u64);
-        }
-        let (request, funds) = ((&wire.conversation, cost), (left, self.around.purse.as_ref()));
+        wire.conversation.has_one_chance = sight.state.is_on_a_short_turn();
+        let request = (&wire.conversation, sight.state.request_cost());
+        let funds = (budget_left(sight.state), self.around.purse.as_ref());
         match ask_funded(&model, request, max_output, funds, &mut |progress| observer.progress(progress)).await {
             Err(why) => inputs.push(Input::Held { reason: Reason::Budget, detail: why }),
             Ok(Ok(reply)) => inputs.push(Input::Replied {
@@ -151,9 +139,8 @@ impl World {
                 replay: reply.replay,
                 spent: spent(&model, stage, reply.usage),
             }),
-            Ok(Err(Failure::OverBudget { usage, .. })) if is_short && usage.output > 0 => {
-                inputs.push(Input::Record(Event::Noted { note: Note::Idling, text: prompt::IDLING.into() }));
-                inputs.extend(wasted(spent(&model, stage, usage)));
+            Ok(Err(Failure::Spoiled { usage, .. })) => {
+                inputs.push(Input::Spoiled { spent: spent(&model, stage, usage) })
             }
             Ok(Err(failure)) => {
                 inputs.extend(wasted(spent(&model, stage, failure.usage())));

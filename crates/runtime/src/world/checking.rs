@@ -90,8 +90,8 @@ impl World {
         check: &Check,
         on_start: bool,
     ) -> Result<Vec<Input>, Error> {
-        let shorter = self.trials.time_limit().filter(|_| state.is_trying_a_rewrite());
-        let seconds = self.around.check_timeout.min(shorter.unwrap_or(Duration::MAX)).as_secs();
+        let shorter = if state.is_trying_a_rewrite() { self.trials.time_limit() } else { Duration::MAX };
+        let seconds = self.around.check_timeout.min(shorter).as_secs();
         let command = checks::with_honest_status(&check.command);
         let arguments = serde_json::json!({"command": command, "timeout_seconds": seconds});
         let call = Call { arguments: arguments.to_string(), ..call.clone() };

@@ -40,9 +40,9 @@ pub(super) struct Trials {
 impl Trials {
     /// A rewrite may never return, so its checks get little more time than checks have needed. But a check that fails
     /// early says little of how long a pass takes, so each time-out doubles that.
-    pub fn time_limit(&self) -> Option<Duration> {
+    pub fn time_limit(&self) -> Duration {
         let usual = self.longest_check.map_or(UNKNOWN_TRIAL_TIME, |longest| LEAST_TRIAL_TIME + 10 * longest);
-        usual.checked_mul(2_u32.saturating_pow(self.timeouts))
+        usual.saturating_mul(2_u32.saturating_pow(self.timeouts))
     }
 
     pub fn checked(&mut self, time: Duration, timed_out: bool, is_trial: bool) {
