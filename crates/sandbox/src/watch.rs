@@ -11,9 +11,13 @@ pub(crate) struct Watch;
 
 #[cfg(not(target_os = "linux"))]
 impl Watch {
-    pub fn new(_: &crate::Config, _: &capstan_workspace::Survey) -> Option<Self> {
+    pub fn new(_: &crate::Config) -> Option<Self> {
         None
     }
+
+    pub fn add(&mut self, _: &std::path::Path) {}
+
+    pub fn start_from(&mut self, _: &capstan_workspace::Survey) {}
 
     pub fn news(&mut self, _: bool) -> Option<Vec<crate::protocol::Cover>> {
         Some(Vec::new())
@@ -54,24 +58,23 @@ mod linux {
 
     impl Watch {
         /// `None` if the user has run out of inotify instances.
-        pub fn new(config: &Config, survey: &Survey) -> Option<Self> {
-            let mut watch = Self {
+        pub fn new(config: &Config) -> Option<Self> {
+            Some(Self {
                 events: Some(inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?),
                 root: config.checkout.clone(),
                 deny: config.deny.clone(),
                 folders: HashMap::new(),
-                loose: survey.ignored_files.iter().cloned().collect(),
-                known: survey.files.iter().map(|path| hash(path)).collect(),
-            };
-            let mut seen = HashSet::from([Path::new("")]);
-            watch.add(Path::new(""));
-            for path in survey.files.iter().chain(&survey.ignored_files).chain(&survey.ignored_dirs) {
-                path.ancestors().skip(1).take_while(|folder| seen.insert(folder)).for_each(|folder| watch.add(folder));
-            }
-            Some(watch)
+                loose: HashSet::new(),
+                known: HashSet::new(),
+            })
         }
 
-        fn add(&mut self, folder: &Path) {
+        pub fn start_from(&mut self, survey: &Survey) {
+            self.loose = survey.ignored_files.iter().cloned().collect();
+            self.known = survey.files.iter().map(|path| hash(path)).collect();
+        }
+
+        pub fn add(&mut self, folder: &Path) {
             let flags = WatchFlags::CREATE | WatchFlags::MOVED_TO | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW;
             if let Some(Ok(id)) = self.events.as_ref().map(|fd| inotify::add_watch(fd, self.root.join(folder), flags)) {
                 self.folders.insert(id, folder.into());
@@ -94,7 +97,7 @@ mod linux {
             let (mut covers, mut new) = (Vec::new(), HashSet::new());
             created.into_iter().for_each(|path| self.examine(&path, &mut covers, &mut new));
             if !by_commands && !new.is_empty() {
-                let now = survey(&self.root).ok()?;
+                let now = survey(&self.root, &mut |_| {}).ok()?;
                 // A folder needs an overlay, which only a start can mount.
                 lost |= now.ignored_dirs.iter().any(|folder| new.contains(folder));
                 for path in now.ignored_files.into_iter().filter(|path| new.contains(path)) {

@@ -30,10 +30,10 @@ impl Rel {
     }
 
     pub fn name(&self) -> &[u8] {
-        self.names().last().unwrap_or_default()
+        self.names().next_back().unwrap_or_default()
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &[u8]> {
+    pub fn names(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
         self.0.split(|&byte| byte == b'/').filter(|name| !name.is_empty())
     }
 

@@ -27,11 +27,13 @@ pub struct Survey {
 }
 
 /// `root` must be the user's own folder: git is asked about the repositories in it.
-pub fn survey(root: &Path) -> Result<Survey> {
+///
+/// `entering` is told of each folder of the tree before that is listed, so a watch that it sets misses nothing.
+pub fn survey(root: &Path, entering: &mut dyn FnMut(&Path)) -> Result<Survey> {
     fn paths<V>(map: &BTreeMap<Rel, V>) -> Vec<PathBuf> {
         map.keys().map(|path| path.path().to_owned()).collect()
     }
-    let listing = Listing::of(root, &Bounds::default())?;
+    let listing = Listing::telling(root, &Bounds::default(), entering)?;
     Ok(Survey {
         files: paths(&listing.files),
         ignored_dirs: paths(&listing.ignored_dirs),
@@ -54,7 +56,11 @@ pub(crate) struct Listing {
 
 impl Listing {
     pub fn of(root: &Path, bounds: &Bounds) -> Result<Self> {
-        let mut lister = Lister { root, listing: Self::default(), tracked: BTreeMap::new() };
+        Self::telling(root, bounds, &mut |_| {})
+    }
+
+    fn telling(root: &Path, bounds: &Bounds, entering: &mut dyn FnMut(&Path)) -> Result<Self> {
+        let mut lister = Lister { root, entering, listing: Self::default(), tracked: BTreeMap::new() };
         Walk::new(root, bounds, &mut lister).all(&Folder::open(root).at(root)?)?;
         Ok(lister.listing)
     }
@@ -62,6 +68,7 @@ impl Listing {
 
 struct Lister<'a> {
     root: &'a Path,
+    entering: &'a mut dyn FnMut(&Path),
     listing: Listing,
     /// By repository. Git is asked only once something in it turns out to be ignored.
     tracked: BTreeMap<Rel, BTreeMap<Rel, ()>>,
@@ -98,6 +105,7 @@ impl Visitor for Lister<'_> {
     }
 
     fn folder(&mut self, path: &Rel, stat: &Stat, _: &Scope) {
+        (self.entering)(path.path());
         if !path.is_root() {
             self.listing.folders.insert(path.clone(), Stamp::of(stat).mode);
         }

@@ -23,14 +23,25 @@ const OUTPUT_COPIES: clone::Size = clone::Size { entries: 5_000, bytes: 64 << 20
 const MOST_COVERS: usize = 50_000;
 
 impl Planner<'_> {
-    pub(super) fn survey(&self) -> Result<Survey> {
+    /// In place, it also starts the watch for what is made later.
+    pub(super) fn survey(&mut self) -> Result<Survey> {
         let config = self.config;
-        // Never of the workspace: that would run git on what commands have written.
-        let mut survey = survey(&config.checkout)?;
         let hidden: Vec<_> = config.hidden.iter().filter_map(|path| path.strip_prefix(&config.checkout).ok()).collect();
+        let is_shown = |path: &Path| !hidden.iter().any(|hidden| path.starts_with(hidden));
+        let mut watch = (config.in_place() && !self.is_direct()).then(|| Watch::new(config)).flatten();
+        // Never of the workspace: that would run git on what commands have written.
+        let mut survey = survey(&config.checkout, &mut |folder| {
+            if let Some(watch) = watch.as_mut().filter(|_| is_shown(folder)) {
+                watch.add(folder);
+            }
+        })?;
         for list in [&mut survey.files, &mut survey.ignored_dirs, &mut survey.ignored_files, &mut survey.nested_git] {
-            list.retain(|path| !hidden.iter().any(|hidden| path.starts_with(hidden)));
+            list.retain(|path| is_shown(path));
         }
+        if let Some(watch) = &mut watch {
+            watch.start_from(&survey);
+        }
+        self.layout.watch = watch;
         Ok(survey)
     }
 
@@ -38,9 +49,6 @@ impl Planner<'_> {
         let config = self.config;
         let kind = if config.read_only { Kind::Read } else { Kind::Write };
         self.add(self.layout.folder.clone(), kind(config.workspace.clone()));
-        if config.in_place() && !self.is_direct() {
-            self.layout.watch = Watch::new(config, survey);
-        }
         let denied = self.denied(survey);
         let is_open = |path: &&PathBuf| {
             !path.ancestors().any(|part| denied.binary_search_by(|denied| denied.as_path().cmp(part)).is_ok())

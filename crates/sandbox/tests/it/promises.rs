@@ -291,10 +291,11 @@ async fn in_place_later_denied_files_are_unreadable(backend: Backend) -> bool {
     let bench = Bench::in_place(backend);
     let sandbox = bench.sandbox();
     let mut text = String::new();
-    for change in ["true", "mkdir new; for f in .env.local new/a.pem saved; do echo SECRET >$f; done; mv saved .env"] {
+    let secrets = "mkdir new; for f in .env.local new/a.pem empty/.env saved; do echo SECRET >$f; done; mv saved .env";
+    for change in ["mkdir empty", secrets] {
         host(&bench.config.checkout, change);
         for network in [false, true] {
-            text += &sandbox.run("cat .env .env.local new/a.pem", LONG, network).await.unwrap().text;
+            text += &sandbox.run("cat .env .env.local new/a.pem empty/.env", LONG, network).await.unwrap().text;
         }
     }
     sandbox.close().await;

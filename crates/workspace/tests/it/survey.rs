@@ -17,7 +17,7 @@ fn survey_agrees_with_git_on_what_is_ignored() {
         git add -f build/kept forced.log",
     );
     fixture.sh("touch untracked named; echo named > ../excludes; git config core.excludesFile ../excludes");
-    let found = survey(&fixture.root).unwrap();
+    let found = survey(&fixture.root, &mut |_| {}).unwrap();
     let by_git = fixture.sh("git ls-files -co --exclude-standard | sort | xargs");
     assert_eq!(names(&found.files), by_git.trim());
     assert_eq!(names(&found.ignored_dirs), "build/cache 报告");
@@ -30,7 +30,7 @@ fn caches_and_ignore_files_count_without_git() {
         "mkdir -p p/__pycache__ node_modules/x env out; touch p/a.py p/__pycache__/a.pyc env/pyvenv.cfg out/CACHEDIR.TAG a.o
         echo '*.o' > .gitignore; mkfifo pipe",
     );
-    let found = survey(&fixture.root).unwrap();
+    let found = survey(&fixture.root, &mut |_| {}).unwrap();
     assert_eq!(names(&found.files), ".gitignore p/a.py");
     assert_eq!(names(&found.ignored_dirs), "env node_modules out p/__pycache__");
 }
@@ -39,7 +39,7 @@ fn caches_and_ignore_files_count_without_git() {
 fn nested_repositories_have_their_own_rules() {
     let fixture = Fixture::new("echo '*.log' > .gitignore");
     fixture.sh(&format!("mkdir inner; cd inner; {INIT}; echo '*.o' > .gitignore; touch a.log a.o b.o; git add -f b.o"));
-    let found = survey(&fixture.root).unwrap();
+    let found = survey(&fixture.root, &mut |_| {}).unwrap();
     assert_eq!(names(&found.files), ".gitignore inner/.gitignore inner/a.log inner/b.o");
     assert_eq!(names(&found.nested_git), "inner/.git");
 }
@@ -68,5 +68,5 @@ fn without_a_commit_the_hint_names_in_place() {
 #[test]
 fn endless_nesting_is_refused() {
     let fixture = Fixture::plain(&format!("mkdir -p {}", "d/".repeat(201)));
-    assert!(survey(&fixture.root).unwrap_err().to_string().contains("200 levels"));
+    assert!(survey(&fixture.root, &mut |_| {}).unwrap_err().to_string().contains("200 levels"));
 }
