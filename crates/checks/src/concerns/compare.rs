@@ -150,13 +150,15 @@ fn weakening(old: &Unit, new: &Unit) -> Option<&'static str> {
     }
     let facts = Facts::new(&new.facts);
     let (assertions, others): (Vec<_>, Vec<_>) = old.facts.iter().partition(|fact| fact.asserts);
-    let mut taken = HashSet::new();
-    assertions.into_iter().chain(others).find_map(|fact| facts.loss(fact, &mut taken))
+    let mut unmatched = HashMap::new();
+    assertions.into_iter().chain(others).find_map(|fact| facts.loss(fact, &mut unmatched))
 }
 
 fn has_new_mark(old: &Unit, new: &Unit) -> bool {
-    let count = |unit: &Unit, mark| unit.marks.iter().filter(|other| *other == mark).count();
-    new.marks.iter().any(|mark| count(new, mark) > count(old, mark))
+    let mut spare = HashMap::<&String, isize>::new();
+    old.marks.iter().for_each(|mark| *spare.entry(mark).or_default() += 1);
+    new.marks.iter().for_each(|mark| *spare.entry(mark).or_default() -= 1);
+    spare.values().any(|&count| count < 0)
 }
 
 /// Concerns about a file's test code outside its tests.
@@ -184,8 +186,8 @@ fn file_concern(file: &File<'_>, support: &Facts<'_>, modules: &Modules<'_>) -> 
         Some(owner) => words.contains(owner.as_str()) && fact.tokens.iter().any(|token| vocabulary::is_literal(token)),
         None => file.text.is_some(),
     };
-    let mut taken = HashSet::new();
-    let how = old.support.facts.iter().filter(matters).find_map(|fact| support.loss(fact, &mut taken))?;
+    let mut unmatched = HashMap::new();
+    let how = old.support.facts.iter().filter(matters).find_map(|fact| support.loss(fact, &mut unmatched))?;
     Some(if file.text.is_some() {
         format!("the test code in {path} {how}")
     } else {

@@ -27,7 +27,7 @@ pub fn is_function(kind: &str) -> bool {
 
 impl Source<'_> {
     pub fn tokens(&self, node: Node<'_>) -> Vec<String> {
-        tokens::of_node(node, self.text, |_, _| false)
+        tokens::of_node(node, self.text, |_, _, _| false)
     }
 
     pub fn field(&self, node: Node<'_>, name: &str) -> String {

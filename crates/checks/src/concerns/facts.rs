@@ -1,6 +1,6 @@
 //! Finds what became of one statement of a test.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, VecDeque};
 
 use super::outline::Fact;
 use super::vocabulary;
@@ -8,6 +8,9 @@ use crate::syntax::tokens::only_adds;
 
 /// How many like-named tests or like-started statements are tried for one that has no exact match.
 pub const MAX_CANDIDATES: usize = 256;
+
+/// The assertions that no old one has been matched with, by their tokens. A list is made when it is first needed.
+pub type Unmatched<'a> = HashMap<&'a [String], VecDeque<&'a Fact>>;
 
 /// Statements after the change, indexed to find what became of one from before it.
 pub struct Facts<'a> {
@@ -26,7 +29,7 @@ impl<'a> Facts<'a> {
     }
 
     /// An assertion must stay as it is. Any other statement may grow, as a table does by a row.
-    pub fn loss(&self, old: &'a Fact, taken: &mut HashSet<*const Fact>) -> Option<&'static str> {
+    pub fn loss(&self, old: &'a Fact, unmatched: &mut Unmatched<'a>) -> Option<&'static str> {
         let same = self.exact.get(&*old.tokens).map_or(&[][..], Vec::as_slice);
         if !old.asserts {
             let mut alike = self.by_start.get(&old.tokens.first()).into_iter().flatten().take(MAX_CANDIDATES);
@@ -34,7 +37,8 @@ impl<'a> Facts<'a> {
             return (!is_kept).then_some("has changed inputs, set-up or expected values");
         }
         let mut first = None;
-        for &new in same.iter().filter(|&&new| !taken.contains(&std::ptr::from_ref(new))).take(MAX_CANDIDATES) {
+        let left = unmatched.entry(&old.tokens).or_insert_with(|| same.iter().copied().collect());
+        for (at, &new) in left.iter().enumerate().take(MAX_CANDIDATES) {
             let has_same_inputs =
                 old.inputs.iter().all(|old| new.inputs.iter().any(|new| vocabulary::only_grows(old, new)));
             let how = match () {
@@ -44,7 +48,7 @@ impl<'a> Facts<'a> {
                 () if new.exits > old.exits => "can now return before an assertion",
                 () if !has_same_inputs => "has changed inputs, set-up or expected values",
                 () => {
-                    taken.insert(new);
+                    left.remove(at);
                     return None;
                 }
             };

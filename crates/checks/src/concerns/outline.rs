@@ -1,6 +1,7 @@
 //! Breaks a source file into its tests, and each test into statements that can be compared.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hasher};
 use std::rc::Rc;
 
 use tree_sitter::Node;
@@ -66,6 +67,13 @@ struct Context {
 struct Flow {
     exits: usize,
     bindings: HashMap<String, Rc<[String]>>,
+}
+
+/// A block in a statement, which reaches it after `at` tokens.
+struct Inner<'t> {
+    block: Node<'t>,
+    parent: &'t str,
+    at: usize,
 }
 
 struct Walker<'a> {
@@ -161,7 +169,7 @@ impl Walker<'_> {
             }
         }
         match declared.body {
-            Some(body) if is_block(body) => self.block(body, &context),
+            Some(body) if is_block(body, "") => self.block(body, &context),
             Some(expression) => self.statement(expression, &context),
             None => {}
         }
@@ -170,9 +178,9 @@ impl Walker<'_> {
 
     fn statement(&mut self, node: Node<'_>, context: &Context) {
         let mut blocks = Vec::new();
-        let tokens: Rc<[String]> = tokens::of_node(node, self.source.text, |inner, at| {
-            let cut = is_block(inner) && context.depth < MAX_DEPTH;
-            blocks.extend(cut.then_some((inner, at)));
+        let tokens: Rc<[String]> = tokens::of_node(node, self.source.text, |block, parent, at| {
+            let cut = is_block(block, parent) && context.depth < MAX_DEPTH;
+            blocks.extend(cut.then_some(Inner { block, parent, at }));
             cut
         })
         .into();
@@ -188,10 +196,10 @@ impl Walker<'_> {
         }
         self.record(&tokens, node.kind(), &inner);
         self.flow.bindings.extend(bound.iter().map(|&name| (name.to_owned(), tokens.clone())));
-        for (block, at) in blocks {
-            let is_function = block.parent().is_some_and(|parent| is_function(parent.kind()));
+        for (&Inner { block, parent, .. }, guard) in blocks.iter().zip(guards(&tokens, &blocks)) {
+            let is_function = is_function(parent);
             let mut inner = inner.clone();
-            inner.guards.extend(guard(block, &tokens, at).map(Rc::from));
+            inner.guards.extend(guard.map(Rc::from));
             let exits = self.flow.exits;
             if is_function {
                 self.flow.exits = 0;
@@ -224,23 +232,36 @@ impl Walker<'_> {
     }
 }
 
-fn is_block(node: Node<'_>) -> bool {
+fn is_block(node: Node<'_>, parent: &str) -> bool {
     among(node.kind(), "block statement_block class_body declaration_list constructor_body")
-        && !tokens::is_wrapped_expression(node)
+        && !tokens::is_wrapped_expression(node, parent)
 }
 
-/// What stands between `block` and the code around it. `header` is its statement, which reaches the block at `at`.
-fn guard(block: Node<'_>, header: &[String], at: usize) -> Option<String> {
-    let before = &header[..at.min(header.len())];
-    let has = |list: &str| header.iter().any(|token| among(token, list));
-    match block.parent()?.kind() {
-        _ if before.iter().any(|token| token == "__name__") => None,
-        kind if ["if_", "else", "while", "case", "match"].iter().any(|part| kind.contains(part)) => {
-            Some(before.concat())
-        }
-        kind if kind.starts_with("try") => has("except catch").then(|| "try".into()),
-        "with_statement" => has("suppress raises assertRaises assertRaisesRegex").then(|| "try".into()),
-        kind if is_function(kind) => Some(if has("catch catch_unwind") { "try" } else { "function" }.into()),
-        kind => (kind.contains("for_") || kind.contains("except") || kind.contains("catch")).then(|| kind.into()),
+/// What stands between each block and the code around it. `header` is their statement.
+///
+/// A branch depends on all conditions before it, so it gets the statement's first word and a running digest.
+fn guards(header: &[String], blocks: &[Inner<'_>]) -> Vec<Option<String>> {
+    if blocks.is_empty() {
+        return Vec::new();
     }
+    let [handles, expects, catches] =
+        ["except catch", "suppress raises assertRaises assertRaisesRegex", "catch catch_unwind"]
+            .map(|list| header.iter().any(|token| among(token, list)));
+    let main = header.iter().position(|token| token == "__name__");
+    let (mut digest, mut read) = (DefaultHasher::new(), 0);
+    let guard = |&Inner { parent, at, .. }: &Inner<'_>| {
+        let at = at.clamp(read, header.len());
+        header[std::mem::replace(&mut read, at)..at].iter().for_each(|token| digest.write(token.as_bytes()));
+        match parent {
+            _ if main.is_some_and(|main| main < at) => None,
+            kind if ["if_", "else", "while", "case", "match"].iter().any(|part| kind.contains(part)) => {
+                Some(format!("{} {:x}", header.first().map_or("", String::as_str), digest.finish()))
+            }
+            kind if kind.starts_with("try") => handles.then(|| "try".into()),
+            "with_statement" => expects.then(|| "try".into()),
+            kind if is_function(kind) => Some(if catches { "try" } else { "function" }.into()),
+            kind => (kind.contains("for_") || kind.contains("except") || kind.contains("catch")).then(|| kind.into()),
+        }
+    };
+    blocks.iter().map(guard).collect()
 }

@@ -16,7 +16,7 @@ pub fn faults(root: Node<'_>, text: &str) -> Vec<Fault> {
     let mut report = |node: Node<'_>, message: &str| {
         faults.push(Fault { row: node.start_position().row, message: message.to_owned() });
     };
-    visit(root, |node| {
+    visit(root, |node, _| {
         let parts = children(node);
         let aligned = |part: &&Node<'_>| match node.kind() {
             "module" | "block" | "decorated_definition" => true,

@@ -43,16 +43,21 @@ pub fn parse(path: &str, text: &str) -> Option<(Language, Tree)> {
 }
 
 /// Visits `root` and its descendants in order, without recursion. `enter` says whether to visit a node's children.
-pub fn visit<'t>(root: Node<'t>, mut enter: impl FnMut(Node<'t>) -> bool) {
-    let mut cursor = root.walk();
+///
+/// It gets the kind of the node's parent, or `""` for `root`, because `Node::parent` searches from the top of the tree.
+pub fn visit<'t>(root: Node<'t>, mut enter: impl FnMut(Node<'t>, &'t str) -> bool) {
+    let (mut cursor, mut above) = (root.walk(), Vec::new());
     loop {
-        if enter(cursor.node()) && cursor.goto_first_child() {
+        let node = cursor.node();
+        if enter(node, above.last().copied().unwrap_or_default()) && cursor.goto_first_child() {
+            above.push(node.kind());
             continue;
         }
         while !cursor.goto_next_sibling() {
             if !cursor.goto_parent() {
                 return;
             }
+            above.pop();
         }
     }
 }
@@ -131,7 +136,7 @@ fn toml_fault(text: &str) -> Option<Fault> {
 
 fn grammar_faults(root: Node<'_>, text: &str) -> Vec<Fault> {
     let mut faults = Vec::new();
-    visit(root, |node| {
+    visit(root, |node, _| {
         // The innermost error is nearest to the cause.
         let is_cause = node.has_error() && !node.children(&mut node.walk()).any(|child| child.has_error());
         if is_cause {

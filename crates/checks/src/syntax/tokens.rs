@@ -5,15 +5,16 @@ use tree_sitter::Node;
 use super::{parse, visit};
 use crate::pattern;
 
-/// The tokens of `root`. Where `cut` says so, a node is left out; it is told how many tokens came before.
-pub fn of_node<'t>(root: Node<'t>, text: &str, mut cut: impl FnMut(Node<'t>, usize) -> bool) -> Vec<String> {
+/// The tokens of `root`. Where `cut` says so, a node is left out; it is told the parent's kind, and how many
+/// tokens came before.
+pub fn of_node<'t>(root: Node<'t>, text: &str, mut cut: impl FnMut(Node<'t>, &'t str, usize) -> bool) -> Vec<String> {
     let mut tokens: Vec<String> = Vec::new();
     // Where the brackets, commas and quotes are that formatters add and remove.
     let mut optional = std::collections::HashSet::new();
-    visit(root, |node| {
+    visit(root, |node, parent| {
         let source = text.get(node.byte_range()).unwrap_or_default();
         match node.kind() {
-            kind if kind.ends_with("comment") || kind == "line_continuation" || cut(node, tokens.len()) => {}
+            kind if kind.ends_with("comment") || kind == "line_continuation" || cut(node, parent, tokens.len()) => {}
             "string" | "string_literal" | "interpreted_string_literal" | "raw_string_literal" | "template_string"
                 if node.is_named() =>
             {
@@ -24,7 +25,7 @@ pub fn of_node<'t>(root: Node<'t>, text: &str, mut cut: impl FnMut(Node<'t>, usi
                 optional.extend([node.start_byte(), node.end_byte().saturating_sub(1)]);
                 return true;
             }
-            "block" if is_wrapped_expression(node) => {
+            "block" if is_wrapped_expression(node, parent) => {
                 optional.extend([node.start_byte(), node.end_byte().saturating_sub(1)]);
                 return true;
             }
@@ -67,17 +68,17 @@ fn string(source: &str) -> String {
 }
 
 /// Whether this block is one that rustfmt puts around a long closure body or match arm.
-pub fn is_wrapped_expression(block: Node<'_>) -> bool {
+pub fn is_wrapped_expression(block: Node<'_>, parent: &str) -> bool {
     let is_expression = |only: Node<'_>| !only.kind().ends_with("statement") && only.kind() != "let_declaration";
     block.named_child_count() == 1
         && block.named_child(0).is_some_and(is_expression)
-        && block.parent().is_some_and(|parent| matches!(parent.kind(), "closure_expression" | "match_arm"))
+        && matches!(parent, "closure_expression" | "match_arm")
 }
 
 /// The tokens of a whole file, in any language. Without a grammar, only comments on lines of their own are dropped.
 pub fn of_file(path: &str, text: &str) -> Vec<String> {
     if let Some((_, tree)) = parse(path, text) {
-        return of_node(tree.root_node(), text, |node, _| is_docstring(node));
+        return of_node(tree.root_node(), text, |node, _, _| is_docstring(node));
     }
     let comment = pattern!(r"^[ \t]*(?:#(?:$|[ #])|//|/\*.*\*/$|;)");
     let words = pattern!(r"[0-9A-Za-z_]+|[^ \t]");

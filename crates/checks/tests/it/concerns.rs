@@ -273,6 +273,19 @@ fn deep_nesting_and_many_tests_are_compared() {
 }
 
 #[test]
+fn each_branch_of_a_long_chain_has_its_own_condition() {
+    for (path, head, branch, tail) in [
+        ("a.test.js", "it('a', () => { if (a) {}", " else if (a == N) { assert(b) }", "})"),
+        ("tests/a.rs", "#[test] fn t() { if a {}", " else if a == N { assert!(b) }", "}"),
+        ("test_a.py", "def test_a():\n  if a: pass\n", "  elif a == N:\n    assert b\n", ""),
+    ] {
+        let branches: String = (0..10_000).map(|n| branch.replace('N', &n.to_string())).collect();
+        let edits = [("== 9999", "==  9999", ""), ("== 9999", "== 9999 + c", "under a condition")];
+        check_edits(path, &[head, &branches, tail].concat(), &edits);
+    }
+}
+
+#[test]
 fn what_formatters_rewrite_is_no_change() {
     let rust = "#[test] fn t() { assert_ok(all(|x| x > 1)); match a { A => f(1), B => g(2) } }";
     check_edits(
