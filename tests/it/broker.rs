@@ -3,6 +3,7 @@
 mod approvals;
 mod counterparts;
 pub mod harness;
+mod limits;
 mod page;
 mod pushes;
 pub mod stand_in;

@@ -2,12 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Kind, Result};
+use crate::{Error, Kind, MOST_PACK_BYTES, Result};
 
 /// In characters. GitHub takes no longer body or comment.
 const LONGEST_TEXT: usize = 65_000;
 const LONGEST_NAME: usize = 250;
 const MOST_COMMENTS: usize = 1_000;
+/// In bytes. Every list of requests holds each review twice, as its action and its plan.
+const LARGEST_REVIEW: usize = 2 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -171,6 +173,10 @@ impl Act {
                 if comments.len() > MOST_COMMENTS {
                     return Err(Kind::Invalid.because("a review has more than 1,000 comments", "post it in parts"));
                 }
+                if body.len() + comments.iter().map(|it| it.path.len() + it.body.len()).sum::<usize>() > LARGEST_REVIEW
+                {
+                    return Err(Kind::Invalid.because("a review is larger than 2 MiB", "post it in parts"));
+                }
                 comments.iter().try_for_each(|it| check_line("a path", &it.path, 4_096).and(check_text(&it.body)))?;
                 check_commit(commit).and(check_text(body))
             }
@@ -200,8 +206,16 @@ pub fn check_ref(name: &str) -> Result<()> {
     if name.len() <= LONGEST_NAME && !name.contains("..") && !is_reserved && name.split('/').all(is_part) {
         return Ok(());
     }
-    let hint = "use letters, digits, `-`, `_`, `.` and `/`, as in capstan/fix-login";
+    let hint = "use at most 250 bytes of letters, digits, `-`, `_`, `.` and `/`, as in capstan/fix-login";
     Err(Kind::Invalid.because(format_args!("{:?} is not a plain branch or tag name", shortened(name)), hint))
+}
+
+/// `bytes` is the size of a push's pack.
+pub(crate) fn check_pack(bytes: usize) -> Result<()> {
+    if bytes <= MOST_PACK_BYTES {
+        return Ok(());
+    }
+    Err(Kind::Invalid.because("the push is larger than 100 MiB", "push the large files with git"))
 }
 
 fn check_commit(commit: &str) -> Result<()> {

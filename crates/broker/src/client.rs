@@ -10,9 +10,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::action::{Filing, Redemption};
+use crate::action::{Filing, Redemption, check_pack};
 use crate::users::PERSONAL;
-use crate::{Action, Done, Error, Kind, MOST_PACK_BYTES, Offer, Request, Result, Standing};
+use crate::{Action, Done, Error, Kind, Offer, Request, Result, Standing};
 
 /// How the line starts that tells where to approve.
 pub const WAITING: &str = "Waiting for a person to approve it";
@@ -78,9 +78,7 @@ impl Client {
     }
 
     pub async fn file(&self, action: Action, claims: Vec<String>, pack: &[u8]) -> Result<Request> {
-        if pack.len() > MOST_PACK_BYTES {
-            return Err(Kind::Invalid.because("the push is larger than 100 MiB", "push the large files with git"));
-        }
+        check_pack(pack.len())?;
         self.post(&["requests"], &Filing { action, claims, pack: BASE64_STANDARD.encode(pack) }, false).await
     }
 
@@ -156,7 +154,8 @@ impl Client {
             request = request.json(body);
         }
         let response = request.send().await.map_err(broken)?;
-        let (status, bytes) = (response.status(), response.bytes().await.map_err(broken)?);
+        let (status, bytes) =
+            (response.status(), self.service.body(response).await.map_err(|error| lost(true, &error.cause))?);
         let foreign = |_| lost(true, &format_args!("something else answered, with {status}"));
         if status.is_success() {
             return serde_json::from_slice(&bytes).map_err(foreign);

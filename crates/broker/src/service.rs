@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use serde_json::json;
 
 pub use self::plan::Offer;
-use crate::action::{Filing, Redemption, shortened};
+use crate::action::{Filing, Redemption, check_pack, shortened};
 use crate::config::Config;
 use crate::signing::{Key, now, random_hex};
 use crate::{Action, Approval, Done, Kind, Ledger, Request, Result, Role, Standing, User};
@@ -61,11 +61,29 @@ impl Broker {
     pub(crate) async fn file(&self, user: &User, filing: Filing) -> Result<Request> {
         let Filing { action, claims, pack } = filing;
         let prepared = async {
+            // Base64 may end in two marks of padding.
+            check_pack((pack.len() / 4 * 3).saturating_sub(2))?;
             let plan = self.plan(user, &action)?;
+            if let Some(same) = self.same_or_room(&self.ledger(), user, &action, &plan)? {
+                return Ok(same);
+            }
             let changes = self.prepare(user, &action, pack).await?;
             self.enter(user, action, plan, claims, changes)
         };
         self.audited(user, None, prepared.await)
+    }
+
+    /// The user's open request for the same thing. If there is none, there must be room for another.
+    fn same_or_room(&self, ledger: &Ledger, user: &User, action: &Action, plan: &str) -> Result<Option<Request>> {
+        let open: Vec<Request> = self.open_in(ledger)?.into_iter().filter(|it| it.requester == user.name).collect();
+        let is_full = open.len() >= MOST_OPEN;
+        match open.into_iter().find(|it| it.action == *action && it.plan == plan) {
+            None if is_full => {
+                let cause = format!("{} has {MOST_OPEN} open requests", user.name);
+                Err(Kind::Refused.because(cause, "approve or deny some, or let them expire"))
+            }
+            same => Ok(same),
+        }
     }
 
     fn enter(
@@ -77,13 +95,8 @@ impl Broker {
         changes: String,
     ) -> Result<Request> {
         let mut ledger = self.ledger();
-        let open: Vec<Request> = self.open_in(&ledger)?.into_iter().filter(|it| it.requester == user.name).collect();
-        if let Some(same) = open.iter().find(|it| it.action == action && it.plan == plan) {
-            return Ok(same.clone());
-        }
-        if open.len() >= MOST_OPEN {
-            let cause = format!("{} has {MOST_OPEN} open requests", user.name);
-            return Err(Kind::Refused.because(cause, "approve or deny some, or let them expire"));
+        if let Some(same) = self.same_or_room(&ledger, user, &action, &plan)? {
+            return Ok(same);
         }
         let id = random_hex(12)?;
         let request = Request {

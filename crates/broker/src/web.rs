@@ -19,6 +19,9 @@ use tokio::net::TcpListener;
 use crate::action::{Filing, Redemption};
 use crate::{Broker, Done, Error, Kind, MOST_PACK_BYTES, Offer, Request, Result, User};
 
+/// The largest review, with every byte escaped.
+const LARGEST_WITHOUT_PACK: usize = 16 << 20;
+
 type Shared = State<Arc<Broker>>;
 type Body<T> = std::result::Result<Json<T>, JsonRejection>;
 
@@ -32,14 +35,14 @@ impl Broker {
         let routes = Router::new()
             .route("/healthz", get(async || "ok\n"))
             .route("/v1/offer", get(offer))
-            .route("/v1/requests", get(waiting).post(file))
+            .route("/v1/requests", get(waiting).post(file).layer(DefaultBodyLimit::max(MOST_PACK_BYTES / 2 * 3)))
             .route("/v1/requests/{id}", get(request))
             .route("/v1/requests/{id}/approve", post(approve))
             .route("/v1/requests/{id}/deny", post(deny))
             .route("/v1/perform", post(perform))
             .route("/", get(page::list))
             .route("/requests/{id}", get(page::show).post(page::answer))
-            .layer(DefaultBodyLimit::max(MOST_PACK_BYTES / 2 * 3))
+            .layer(DefaultBodyLimit::max(LARGEST_WITHOUT_PACK))
             .layer(axum::middleware::map_response(guarded));
         axum::serve(listener, routes.with_state(self)).with_graceful_shutdown(stop).await
     }

@@ -52,7 +52,7 @@ impl Scene {
 }
 
 #[track_caller]
-fn refused(answer: Answer, why: &str) {
+pub fn refused(answer: Answer, why: &str) {
     assert!((400..500).contains(&answer.status) && answer.body.contains(why), "expected {why:?}: {answer:?}");
 }
 
