@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use capstan_settings::{Durability, ToolSettings};
+use futures::TryFutureExt;
 use rmcp::ServiceError;
-use rmcp::model::{ProtocolVersion, Resource};
+use rmcp::model::{PaginatedRequestParams, ProtocolVersion, Resource};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -53,29 +54,24 @@ impl Listing {
     pub async fn of(link: &Link, with_resources: bool) -> Result<Self, ServiceError> {
         let offers = link.service.peer_info().map(|info| info.capabilities.clone()).unwrap_or_default();
         let mut listing = Self { protocol: Some(link.protocol()), ..Self::default() };
-        match link.service.list_all_tools().await {
+        let peer = &link.service;
+        let tools = |page| peer.list_tools(page).map_ok(|it| (it.tools, it.next_cursor));
+        match gather(&mut listing.tools, MOST_TOOLS, tools).await {
             Err(ServiceError::McpError(_)) if offers.tools.is_none() => {}
-            tools => listing.tools = tools?,
+            outcome => outcome?,
         }
-        listing.tools.truncate(MOST_TOOLS);
         if with_resources && offers.resources.is_some() {
-            let resources = async {
-                let mut page = None;
-                for _ in 0..MOST_PAGES {
-                    let Ok(listed) = link.service.list_resources(page).await else { break };
-                    listing.resources.extend(listed.resources);
-                    let Some(cursor) = listed.next_cursor.filter(|_| listing.resources.len() < MOST_RESOURCES) else {
-                        break;
-                    };
-                    page = Some(rmcp::model::PaginatedRequestParams::default().with_cursor(Some(cursor)));
-                }
+            let resources = |page| peer.list_resources(page).map_ok(|it| (it.resources, it.next_cursor));
+            let templates = |page| {
+                peer.list_resource_templates(page).map_ok(|it| {
+                    (it.resource_templates.into_iter().map(|template| template.uri_template).collect(), it.next_cursor)
+                })
             };
-            let templates = async {
-                let templates = link.service.list_all_resource_templates().await.unwrap_or_default();
-                listing.templates = templates.into_iter().map(|template| template.uri_template).collect();
-            };
-            let _ =
-                tokio::time::timeout(crate::resources::PATIENCE, async { tokio::join!(resources, templates) }).await;
+            let both = futures::future::join(
+                gather(&mut listing.resources, MOST_RESOURCES, resources),
+                gather(&mut listing.templates, MOST_RESOURCES, templates),
+            );
+            let _ = tokio::time::timeout(crate::resources::PATIENCE, both).await;
         }
         Ok(listing)
     }
@@ -93,6 +89,22 @@ impl Listing {
         };
         tools.into_iter().map(entry).collect()
     }
+}
+
+/// The first `most` items of a list. Past its number of pages, `rmcp`'s own paging gives none at all.
+async fn gather<T, Page: Future<Output = Result<(Vec<T>, Option<String>), ServiceError>>>(
+    items: &mut Vec<T>,
+    most: usize,
+    ask: impl Fn(Option<PaginatedRequestParams>) -> Page,
+) -> Result<(), ServiceError> {
+    let mut page = None;
+    for _ in 0..MOST_PAGES {
+        let (listed, cursor) = ask(page).await?;
+        items.extend(listed.into_iter().take(most - items.len()));
+        let Some(cursor) = cursor.filter(|_| items.len() < most) else { break };
+        page = Some(PaginatedRequestParams::default().with_cursor(Some(cursor)));
+    }
+    Ok(())
 }
 
 fn entry(server: &Server, listed: &rmcp::model::Tool, name: String) -> Entry {

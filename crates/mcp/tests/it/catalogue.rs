@@ -86,6 +86,14 @@ async fn few_tools_are_all_offered_and_many_by_the_words_of_the_request() {
 }
 
 #[tokio::test]
+async fn an_endless_list_gives_its_first_tools() {
+    let bench = Bench::new();
+    let client = bench.client(&bench.server("s", "endless")).await;
+    client.offered("anything").await;
+    assert_eq!(client.tools().len(), 5_000);
+}
+
+#[tokio::test]
 async fn a_search_gives_the_best_schema_first_within_its_limit() {
     let bench = Bench::new();
     let client = bench.client(&(bench.server("erp", "many") + &bench.server("db", "stillborn"))).await;

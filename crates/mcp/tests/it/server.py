@@ -107,6 +107,9 @@ def result(method, params):
         return {"supportedVersions": ["2026-07-28"], "capabilities": offers}
     if method == "initialize":
         return {"protocolVersion": "2025-06-18", "capabilities": offers, "serverInfo": {"name": "t", "version": "1"}}
+    if method == "tools/list" and "endless" in TRAITS:
+        start = int(params.get("cursor", 0))
+        return {"tools": [{"name": f"t{start + n}", "inputSchema": {"type": "object"}} for n in range(30)], "nextCursor": str(start + 30)}
     if method == "tools/list":
         start = int(params.get("cursor", 0))
         return {"tools": tools()[start:start + 7], **({"nextCursor": str(start + 7)} if len(tools()) > start + 7 else {})}
