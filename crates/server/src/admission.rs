@@ -14,6 +14,9 @@ use crate::tasks::{DUE, Due};
 /// How long the tasks of other server processes can go uncounted.
 const FRESH: Duration = Duration::from_secs(1);
 
+/// While the queue is full, refusals share a count for this long for each task in it.
+const FRESH_PER_TASK: Duration = Duration::from_micros(10);
+
 /// Its counts never fall by themselves. The store is asked again only when they are old or reach a limit.
 #[derive(Default)]
 pub struct Admission(Mutex<Load>);
@@ -44,7 +47,9 @@ impl Load {
     }
 
     fn check(&mut self, store: &Store, limits: &Limits, user: &str) -> Result<()> {
-        if self.room(limits, user).is_err() || self.counted.is_none_or(|counted| counted.elapsed() > FRESH) {
+        let is_full = self.room(limits, user).is_err();
+        let fresh = if is_full { FRESH_PER_TASK.mul_f64(self.total as f64).min(FRESH) } else { FRESH };
+        if self.counted.is_none_or(|counted| counted.elapsed() > fresh) {
             let mut load = Self { counted: Some(Instant::now()), ..Self::default() };
             DUE.each(store, "", None, |_, due| {
                 load.add(due.user);

@@ -20,7 +20,7 @@ use crate::problem::{Result, log};
 use crate::scheduler::Scheduler;
 use crate::tasks::{DUE, Record};
 use crate::webhook::Webhooks;
-use crate::work::Held;
+use crate::work::{BIRTH, Held};
 use crate::{Job, Runner, Service};
 
 /// How long a shutdown waits for answers that are on their way.
@@ -185,7 +185,10 @@ impl App {
         let found = self.service.slowly(move |service, store| {
             let mut due = DUE.scan(store, "", None, usize::MAX)?;
             service.metrics.pending.set(due.len().try_into().unwrap_or(i64::MAX));
-            due.retain(|(task, _)| !local.as_ref().is_some_and(|local| local.knows(task)) && !store.is_running(task));
+            // The request that is making a task holds it before it is on disk, where `is_running` does not see that.
+            let is_born = |task: &str, since: i64| capstan_runtime::now() - since > BIRTH || store.task(task).is_ok();
+            let is_known = |task: &str| local.as_ref().is_some_and(|local| local.knows(task));
+            due.retain(|(task, due)| !is_known(task) && is_born(task, due.since) && !store.is_running(task));
             due.sort_by_key(|(_, due)| due.since);
             Ok(due.into_iter().map(|(task, due)| Job { task, user: due.user }).collect())
         });

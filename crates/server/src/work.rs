@@ -17,7 +17,7 @@ use crate::tasks::{DUE, Due, FAILURES, Record, TASKS, summary};
 /// After this many failures that are not the journal's own, a task waits for a person.
 const MOST_SETBACKS: u32 = 5;
 /// A task that is still not on disk after a minute was lost before its request was answered.
-const BIRTH: i64 = 60_000_000;
+pub(crate) const BIRTH: i64 = 60_000_000;
 
 /// Has tasks driven, here or elsewhere.
 pub trait Runner: Send + Sync {
