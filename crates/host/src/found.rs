@@ -15,24 +15,22 @@ pub struct Found {
 /// An idle task first takes in what was edited by hand, since that voids its verdict.
 pub fn find(home: &Home, task: &str) -> Result<Found> {
     let store = home.store()?;
-    let past = Past::read(&store, task)?;
-    let repository = home.repository(&past.state.setup.checkout)?;
+    let setup = capstan_runtime::setup(&store, task)?;
+    let repository = home.repository(&setup.checkout)?;
     let (path, deny) = (home.path(), &repository.deny);
+    let as_stored = |running| {
+        let past = Past::read(&store, task)?;
+        Files::open(path, task, &past.state, deny).map(|files| (past, files, running))
+    };
     // No hand edits count in a task that travels, so looking at one needs no worktree here.
-    if past.state.setup.clone.is_some() {
-        let files = Files::open(path, task, &past.state, deny)?;
-        return Ok(Found { repository, past, files, running: store.is_running(task) });
-    }
-    let (past, files, running) = match Journal::visit(store, task) {
-        Ok(mut journal) => {
+    let (past, files, running) = match setup.clone.is_none().then(|| Journal::visit(store.clone(), task)) {
+        None => as_stored(store.is_running(task))?,
+        Some(Ok(mut journal)) => {
             let files = journal.files(path, deny)?;
             (journal.into_past(), files, false)
         }
-        Err(Error::Store(Busy(_))) => {
-            let files = Files::open(path, task, &past.state, deny)?;
-            (past, files, true)
-        }
-        Err(error) => return Err(error.into()),
+        Some(Err(Error::Store(Busy(_)))) => as_stored(true)?,
+        Some(Err(error)) => return Err(error.into()),
     };
     Ok(Found { repository, past, files, running })
 }

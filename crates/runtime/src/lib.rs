@@ -21,7 +21,7 @@ pub use self::driver::Driver;
 pub use self::files::Files;
 pub use self::journal::{Journal, Letter, now};
 pub use self::loan::{Funds, Lender, Loan};
-pub use self::past::{Past, Summary, context, replay};
+pub use self::past::{Past, Summary, context, replay, setup};
 pub use self::purse::Purse;
 pub use self::travel::{free_copy, keep_clones};
 pub use self::verdicts::{Merge, discard, merge, merge_with, undo};

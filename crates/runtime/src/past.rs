@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use capstan_core::history::History;
-use capstan_core::{Conversation, Event, Outcome, Reason, State};
+use capstan_core::{Conversation, Event, Outcome, Reason, Setup, State};
 use capstan_store::Store;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,14 @@ pub fn replay(store: &Store, task: &str, mut visit: impl FnMut(u64, i64, &Event)
         visit(position, record.time, &serde_json::from_slice(&record.body)?);
         Ok(())
     })
+}
+
+/// Where a task works, which its first event tells.
+pub fn setup(store: &Store, task: &str) -> Result<Setup, Error> {
+    let state = State::begin(&serde_json::from_slice(&store.first(task)?.body)?);
+    let mut setup = state.ok_or_else(|| Error::NoStart(task.into()))?.setup;
+    crate::travel::relocate(store, task, &mut setup);
+    Ok(setup)
 }
 
 /// A task as its journal has it.

@@ -89,6 +89,12 @@ impl Store {
         self.read_after(id, 0, visit)
     }
 
+    pub fn first(&self, id: &str) -> Result<Record, Error> {
+        self.task(id)?;
+        let text = "SELECT seq, time, body, data FROM events LEFT JOIN blobs ON blob = blobs.digest WHERE task = ?1 AND seq = 1";
+        self.query(sql!(text, id))?.first().and_then(record).ok_or_else(|| Error::Damaged { task: id.into(), seq: 1 })
+    }
+
     /// Like [`Self::read`], for the events after number `seq`.
     pub fn read_after<E: From<Error>>(
         &self,

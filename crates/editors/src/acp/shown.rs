@@ -83,6 +83,8 @@ impl Shown {
                 self.link.tell(SessionUpdate::UserMessageChunk(self.chunk(text)));
                 self.messages += 1;
             }
+            // Its result follows at once.
+            Entry::CallStarted { id, .. } => self.running = Some(id),
             entry => self.entry(entry),
         }
     }
