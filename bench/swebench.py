@@ -3,15 +3,18 @@
 
 TASKS is JSON Lines or a JSON list, with `instance_id`, `repo`, `base_commit` and `problem_statement`.
 Capstan sees only the statement and that one commit: no later history, hint or test patch. Options after
-`--` go to `capstan run`. A second run skips the tasks that PREDICTIONS has.
+`--` go to `capstan run`. A second run skips the tasks that PREDICTIONS has. One that the provider or
+the machine cut short gets no prediction, so it runs again.
 """
 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -20,7 +23,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-CAPSTAN = os.environ.get("CAPSTAN_BIN", "capstan")
+# Each command runs in a task's checkout, so a relative path would not do.
+CAPSTAN = os.path.abspath(shutil.which(os.environ.get("CAPSTAN_BIN", "capstan")) or "capstan")
 DECLINED = "Nobody can approve this. Go on without it."
 UNANSWERED = "Nobody can answer. Decide for yourself, and go on."
 MOST_PAUSES = 10
@@ -92,6 +96,7 @@ def check_out(instance: Instance, args: argparse.Namespace) -> Path:
     folder: Path = args.work / instance.instance_id
     folder.mkdir(parents=True, exist_ok=True)
     remote = args.remote.replace("{repo}", instance.repo)
+    remote = os.path.abspath(remote) if os.path.exists(remote) else remote
     checked(["git", "init", "-q"], folder)
     checked(["git", "fetch", "-q", "--depth=1", "--no-tags", "--", remote, instance.base_commit], folder)
     checked(["git", "checkout", "-qf", "--detach", instance.base_commit], folder)
@@ -108,9 +113,17 @@ def drive(argv: list[str], request: str, folder: Path, seconds: float) -> dict[s
         except subprocess.TimeoutExpired:
             process.send_signal(signal.SIGINT)
             out, err = process.communicate()
-    if not out.strip():
-        raise Stopped(err.decode(errors="replace").strip())
-    return dict(json.loads(out.splitlines()[-1]))
+    with contextlib.suppress(IndexError, ValueError):
+        if "outcome" in (result := json.loads(out.splitlines()[-1])):
+            return dict(result)
+    raise Stopped(err.decode(errors="replace").strip() or f"capstan ended with status {process.returncode}")
+
+
+def is_outage(result: dict[str, Any]) -> bool:
+    """Whether the provider or the machine ended the task. An error ends in a hint, and a verdict on the work does not."""
+    detail: str = result["detail"]
+    is_error = detail.rpartition("\n")[2].startswith(" hint: ") and "gave no usable reply" not in detail
+    return not result["usage"]["output"] or (result["outcome"] == "failed" and is_error) or detail.startswith("No command can run")
 
 
 def predict(instance: Instance, args: argparse.Namespace) -> dict[str, Any]:
@@ -122,12 +135,15 @@ def predict(instance: Instance, args: argparse.Namespace) -> dict[str, Any]:
         if answer is None:
             break
         result = drive(answer, "", folder, args.seconds)
-    if not result["usage"]["output"]:
+    if is_outage(result):
         raise Stopped(result["detail"])
+    # If none of several attempts is verified, the task itself has no changes, and its detail lists them.
+    attempts = re.findall(rf"^({re.escape(task)}-\d+): ", result["detail"], re.MULTILINE)
+    patch = next(filter(None, (checked([CAPSTAN, "diff", name], folder) for name in [task, *attempts])), b"")
     return {
         "instance_id": instance.instance_id,
         "model_name_or_path": args.name,
-        "model_patch": checked([CAPSTAN, "diff", task], folder).decode(errors="replace"),
+        "model_patch": patch.decode(errors="replace"),
         "capstan": {key: result[key] for key in ("task", "outcome", "reason", "usage")},
     }
 
@@ -144,6 +160,8 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=3600, help="the limit on each spell of a task's work")
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     args = parser.parse_args(sys.argv[1:split], argparse.Namespace(options=sys.argv[split + 1 :]))
+    if args.predictions.suffix != ".jsonl":
+        sys.exit(f"error: SWE-bench would not read {args.predictions} as JSON Lines\n hint: end its name with .jsonl")
 
     done = {name for (name,) in records(args.predictions, ["instance_id"])} if args.predictions.exists() else set()
     due = [instance for instance in instances(args.tasks) if instance.instance_id not in done]

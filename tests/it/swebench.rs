@@ -4,7 +4,7 @@ use capstan_testkit::{ScriptedModel, Turn};
 use serde_json::{Value, json};
 
 use crate::project::{Project, Ran, done, fix};
-use crate::script::{assert_has, bash, heard};
+use crate::script::{assert_has, bash, heard, text};
 
 #[test]
 fn each_task_gets_one_patch_and_the_model_sees_nothing_after_its_commit() {
@@ -30,6 +30,38 @@ fn each_task_gets_one_patch_and_the_model_sees_nothing_after_its_commit() {
     assert_has(&project.read("calc.py"), &["a + b"]);
     let heard = heard(&model);
     assert!(heard.contains("Start") && !heard.contains("The real fix") && !heard.contains("HINT"), "{heard}");
+}
+
+/// Runs the one task of a calculator, which the runner finds by a relative path.
+fn predict(project: &Project, model: &ScriptedModel, options: &[&str]) -> Ran {
+    let commit = project.git(&["rev-parse", "HEAD"]).trim().to_owned();
+    let task = json!({"instance_id": "calc", "repo": ".", "base_commit": commit, "problem_statement": "add subtracts"});
+    project.write("tasks.jsonl", task.to_string());
+    let mut runner = project.program(concat!(env!("CARGO_MANIFEST_DIR"), "/bench/swebench.py"));
+    runner.env("CAPSTAN_BIN", env!("CARGO_BIN_EXE_capstan")).args(["tasks.jsonl", "out.jsonl", "--remote", "{repo}"]);
+    runner.args(["--", "--model", "compatible/scripted", "--base-url", &model.url()]).args(options);
+    runner.output().unwrap().into()
+}
+
+#[test]
+fn a_task_that_the_provider_cuts_short_runs_again() {
+    let project = Project::calculator();
+    let model = ScriptedModel::start(vec![bash("true"), Turn::status(402, None), fix(), done()]);
+    assert_has(&predict(&project, &model, &[]).exits(1).err, &["calc has no prediction", "add credit"]);
+    assert_eq!(project.read("out.jsonl"), "");
+    predict(&project, &model, &[]).exits(0);
+    assert_has(&project.read("out.jsonl"), &["a + b"]);
+}
+
+#[test]
+fn attempts_that_all_fail_still_give_a_patch() {
+    let project = Project::calculator();
+    let model = ScriptedModel::with(|_, request| match text(request).contains("sed -i") {
+        true => done(),
+        false => bash("sed -i 's/a - b/a * b/' calc.py"),
+    });
+    predict(&project, &model, &["--attempts", "2"]).exits(0);
+    assert_has(&project.read("out.jsonl"), &["a * b"]);
 }
 
 #[test]
