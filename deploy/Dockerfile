@@ -8,6 +8,7 @@ RUN cargo install --locked --path . --features fleet --root /built
 FROM docker.io/library/debian:trixie-slim
 # The owner of the checkout that you mount.
 ARG UID=1000
+RUN [ "$UID" != 0 ] || { printf 'error: UID is 0\n hint: give the checkout to an ordinary user, and pass that id\n' >&2; exit 1; }
 RUN apt-get update \
  && apt-get install -y --no-install-recommends bubblewrap ca-certificates curl git make python3 tini \
  && rm -rf /var/lib/apt/lists/* \

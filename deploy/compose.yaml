@@ -2,7 +2,6 @@
 name: capstan
 
 x-capstan: &capstan
-  image: capstan
   build:
     context: ..
     dockerfile: deploy/Dockerfile

@@ -11,10 +11,17 @@ permissions:
 jobs:
   package:
     strategy:
+      fail-fast: false
       matrix:
-        # The oldest runners, so that the binaries ask for an old C library.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15]
+        # Debian 12, so that the binaries ask for no more than glibc 2.36.
+        include:
+          - { runner: ubuntu-24.04, container: "rust:1.95-bookworm" }
+          - { runner: ubuntu-24.04-arm, container: "rust:1.95-bookworm" }
+          - { runner: macos-15, container: "" }
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
+    # macOS is untried, and must not hold back a release for Linux.
+    continue-on-error: ${{ startsWith(matrix.runner, 'macos') }}
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
