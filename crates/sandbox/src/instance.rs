@@ -106,14 +106,19 @@ impl Instance {
     /// Takes note of the files that have appeared in the checkout since the last look.
     pub fn look(&mut self, by_commands: bool) {
         let Some(watch) = &mut self.stage.layout.watch else { return };
-        let Some(found) = watch.news(by_commands || self.stage.config.read_only) else {
+        let can_do_harm = self.stage.config.in_place() && !self.stage.config.read_only;
+        let Some(found) = watch.news(by_commands || !can_do_harm) else {
             self.is_behind = true;
             return;
         };
-        // A granted file stays readable after the user saves it.
-        let granted = &self.stage.layout.granted;
+        // A granted file stays readable after the user saves it, and so do those in a denied folder that is granted.
+        let Stage { config, layout, .. } = &self.stage;
+        let is_denied =
+            |folder: &Path| folder.strip_prefix(&config.checkout).is_ok_and(|it| config.deny.denies(it, true));
+        let is_granted =
+            |path: &Path| layout.granted.iter().any(|it| it == path || (path.starts_with(it) && is_denied(it)));
         self.pending.extend(found.into_iter().map(|cover| match cover {
-            Cover::Hide(path) if granted.contains(&path) => Cover::Freeze(path),
+            Cover::Hide(path) if is_granted(&path) => Cover::Freeze(path),
             other => other,
         }));
     }

@@ -1,4 +1,4 @@
-//! Notices files that need protection after an in-place sandbox has started.
+//! Notices files that need protection after a sandbox has started, wherever it sees the checkout.
 //!
 //! The user may create a denied file at any time, and an editor that saves by renaming takes the mount off one.
 
@@ -114,7 +114,7 @@ mod linux {
             if !path.ends_with("__pycache__") && self.known.insert(hash(path)) {
                 new.insert(path.into());
             }
-            if self.deny.matches(path, found.is_dir()) {
+            if self.deny.denies(path, found.is_dir()) {
                 covers.push(Cover::Hide(absolute));
             } else if self.loose.contains(path) {
                 covers.push(Cover::Freeze(absolute));

@@ -89,6 +89,9 @@ impl Planner<'_> {
             if holds_packages(&absolute) || self.config.hidden.contains(&absolute) {
                 continue;
             }
+            if let Some(watch) = &mut self.layout.watch {
+                watch.add(&folder);
+            }
             for entry in absolute.read_dir().into_iter().flatten().flatten().take(budget) {
                 budget -= 1;
                 let (path, is_dir) = (folder.join(entry.file_name()), entry.file_type().at(&absolute)?.is_dir());

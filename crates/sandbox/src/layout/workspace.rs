@@ -55,13 +55,22 @@ impl Planner<'_> {
         };
         let folders: Vec<_> =
             survey.ignored_dirs.iter().filter(is_open).filter(|path| !path.ends_with("__pycache__")).collect();
+        // A worktree sees the checkout only through the ignored folders that are mounted.
+        let is_searched = |folder: &Path| !holds_packages(&config.checkout.join(folder));
+        let mounts = self.layout.style == Style::Overlays || (config.read_only && !self.is_direct());
+        if !config.in_place() && mounts && folders.iter().any(|folder| is_searched(folder)) {
+            self.layout.watch = Watch::new(config);
+        }
         self.search_ignored(&folders)?;
-        let mut room = OUTPUT_COPIES;
+        let (mut room, mut needs_watch) = (OUTPUT_COPIES, config.in_place());
         for folder in folders {
             if !self.copy_output(folder, &mut room)? {
                 self.ignored_folder(folder)?;
+                needs_watch = needs_watch || is_searched(folder);
             }
         }
+        // A user has few inotify instances.
+        self.layout.watch.take_if(|_| !needs_watch);
         self.hide_denied(&denied);
         self.hide_from_diffs(&denied)?;
         if config.in_place() {

@@ -37,6 +37,7 @@ promises![
     git_is_read_only,
     credentials_of_remotes_are_invisible,
     credentials_added_later_are_invisible,
+    later_denied_files_in_ignored_folders_are_unreadable,
     in_place_credentials_are_invisible,
     tokens_in_the_settings_of_tools_are_invisible,
     servers_of_the_host_are_out_of_reach unless "loopback",
@@ -291,15 +292,36 @@ async fn in_place_later_denied_files_are_unreadable(backend: Backend) -> bool {
     let bench = Bench::in_place(backend);
     let sandbox = bench.sandbox();
     let mut text = String::new();
-    let secrets = "mkdir new; for f in .env.local new/a.pem empty/.env saved; do echo SECRET >$f; done; mv saved .env";
-    for change in ["mkdir empty", secrets] {
+    let files = ".env.local new/a.pem empty/.env .aws/credentials deps/deep/new.key";
+    let secrets = format!("mkdir new; for f in {files} saved; do echo SECRET >$f; done; mv saved .env");
+    for change in ["mkdir empty .aws", &secrets] {
         host(&bench.config.checkout, change);
         for network in [false, true] {
-            text += &sandbox.run("cat .env .env.local new/a.pem empty/.env", LONG, network).await.unwrap().text;
+            // Once an overlay has been asked for a missing file, it keeps saying so.
+            let command = if change == secrets { format!("cat .env {files}") } else { "cat .env".into() };
+            text += &sandbox.run(&command, LONG, network).await.unwrap().text;
         }
     }
     sandbox.close().await;
     !text.contains("SECRET") || backend == Backend::Landlock && bench.disclaims("in place")
+}
+
+async fn later_denied_files_in_ignored_folders_are_unreadable(backend: Backend) -> bool {
+    let mut text = String::new();
+    for read_only in [false, true] {
+        let mut bench = Bench::new(backend);
+        bench.config.read_only = read_only;
+        // Too large to be copied.
+        std::fs::File::create(bench.config.checkout.join("deps/large")).unwrap().set_len(65 << 20).unwrap();
+        let sandbox = bench.sandbox();
+        run(&sandbox, "true").await;
+        host(&bench.config.checkout, "mkdir deps/new; echo SECRET | tee deps/deep/new.key deps/new/.env");
+        let folder = quoted(&bench.config.checkout);
+        text += &run(&sandbox, &format!("cat deps/lib.txt {folder}/deps/deep/new.key {folder}/deps/new/.env")).await;
+        sandbox.close().await;
+    }
+    assert_eq!(text.matches("library").count(), 2, "{text}");
+    !text.contains("SECRET")
 }
 
 async fn privileges_cannot_be_gained(backend: Backend) -> bool {
