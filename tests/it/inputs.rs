@@ -31,6 +31,7 @@ fn an_endless_ignore_file_stops_no_task() {
         "mkdir -p .hidden target; ln -s /dev/zero .hidden/.ignore; ln -s /dev/zero target/.gitignore",
         "mkdir -p .git/info; rm -f .git/info/exclude; mkfifo .git/info/exclude",
         "mkdir -p a/.git/info b own; mkfifo a/.git/info/exclude own/commondir; echo \"gitdir: $PWD/own\" >b/.git",
+        "mkdir b own; mkfifo own/commondir; echo 'gitdir: own' >b/.git",
     ] {
         let project = Project::calculator();
         project.write("capstan.toml", "docs.folders = ['.']");

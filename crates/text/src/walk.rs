@@ -4,7 +4,7 @@
 //! block for ever.
 
 use std::io::{BufRead, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use ignore::{DirEntry, WalkBuilder, WalkState};
@@ -59,12 +59,13 @@ fn has_harmless_excludes(folder: &Path) -> bool {
         return is_harmless(&git.join("info/exclude"));
     }
     let first_line = |file: &Path| crate::read_file(file, LARGEST_IGNORE_FILE).ok()?.lines().next()?.ok();
-    let Some(own) = first_line(&git).and_then(|line| Some(folder.join(line.strip_prefix("gitdir: ")?))) else {
+    // These are the paths that `ignore` opens. Unlike git, it takes most relative ones from the current folder.
+    let Some(own) = first_line(&git).and_then(|line| Some(PathBuf::from(line.strip_prefix("gitdir: ")?))) else {
         return is_harmless(&git);
     };
     let pointer = own.join("commondir");
-    is_harmless(&pointer)
-        && first_line(&pointer).is_none_or(|common| is_harmless(&own.join(common).join("info/exclude")))
+    let common = |line: String| if line.starts_with('.') { own.join(line) } else { line.into() };
+    is_harmless(&pointer) && first_line(&pointer).is_none_or(|line| is_harmless(&common(line).join("info/exclude")))
 }
 
 fn is_harmless(path: &Path) -> bool {
