@@ -5,10 +5,12 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::time::timeout;
 
 /// In bytes.
 pub const LONGEST: usize = 16 << 10;
 const TIMEOUT: Duration = Duration::from_secs(60);
+const LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// It reads as what follows the command's name, and holds nothing that the command printed.
 #[derive(Debug, thiserror::Error)]
@@ -31,24 +33,22 @@ pub async fn printed_by(command: &str) -> Result<Vec<u8>, Error> {
     let mut child = shell.spawn()?;
     let (mut output, mut errors) =
         child.stdout.take().zip(child.stderr.take()).ok_or_else(|| io::Error::other("no pipe"))?;
+    // Apart, because an agent that the command starts may keep standard error open.
     let said = tokio::spawn(async move {
         let said = start_of(&mut errors).await;
         // A full pipe would stop the command.
         _ = tokio::io::copy(&mut errors, &mut tokio::io::sink()).await;
-        said
+        said.unwrap_or_default()
     });
     let ended = async {
         let printed = start_of(&mut output).await?;
-        if printed.len() > LONGEST {
-            return Err(Error::TooLong);
-        }
-        match child.wait().await? {
-            // An agent that the command has started may keep standard error open.
-            status if status.success() => Ok(printed),
-            status => Err(Error::Failed { status, said: said.await.map_err(io::Error::other)?? }),
-        }
+        if printed.len() > LONGEST { Err(Error::TooLong) } else { Ok((child.wait().await?, printed)) }
     };
-    tokio::time::timeout(TIMEOUT, ended).await.map_err(|_| Error::TimedOut)?
+    let (status, printed) = timeout(TIMEOUT, ended).await.map_err(|_| Error::TimedOut)??;
+    if status.success() {
+        return Ok(printed);
+    }
+    Err(Error::Failed { status, said: timeout(LAST_WORDS, said).await.ok().and_then(Result::ok).unwrap_or_default() })
 }
 
 async fn start_of(source: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {

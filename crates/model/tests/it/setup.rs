@@ -48,6 +48,10 @@ async fn wrong_settings_are_named_with_a_hint() {
         (Endpoint { ca_file: Some("Cargo.toml".into()), ..good() }, "holds none"),
         (Endpoint { key_command: Some("echo expired >&2; exit 3".into()), ..good() }, "expired"),
         (Endpoint { key_command: Some("true".into()), ..good() }, "printed no key"),
+        (
+            Endpoint { key_command: Some("(while echo >&2; do sleep 0.1; done) >/dev/null & exit 4".into()), ..good() },
+            "status: 4",
+        ),
         (Endpoint { key_command: Some("yes".into()), ..good() }, "printed over 16 KiB"),
         (Endpoint { key_command: Some("yes | head -c 999999 >&2; exit 3".into()), ..good() }, "exit status: 3"),
         (Endpoint { tool_calls: Some(ToolCalls::Schema), ..endpoint("anthropic/m", &server) }, "native or text"),
