@@ -92,7 +92,7 @@ impl Listing {
 }
 
 /// The first `most` items of a list. Past its number of pages, `rmcp`'s own paging gives none at all.
-async fn gather<T, Page: Future<Output = Result<(Vec<T>, Option<String>), ServiceError>>>(
+pub(crate) async fn gather<T, Page: Future<Output = Result<(Vec<T>, Option<String>), ServiceError>>>(
     items: &mut Vec<T>,
     most: usize,
     ask: impl Fn(Option<PaginatedRequestParams>) -> Page,

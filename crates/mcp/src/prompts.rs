@@ -1,10 +1,14 @@
 //! Expands a request such as `/github__review 12` into the prompt that a server has under that name.
 
+use futures::TryFutureExt;
 use rmcp::model::{GetPromptRequestParams, Prompt, Role};
 use serde_json::{Map, Value};
 
 use crate::fault::Fault;
+use crate::listing::gather;
 use crate::{Client, Error, content};
+
+const MOST_PROMPTS: usize = 2_000;
 
 impl Client {
     /// `None` if the request does not start with a configured server's prompt.
@@ -20,7 +24,9 @@ impl Client {
         let failed = |cause: String, hint: String| Error::Prompt { name: format!("/{command}"), cause, hint };
         let unreached = |fault: Fault| failed(self.shared.redact(&fault.to_string()), "see `capstan mcp list`".into());
         let link = server.link().await.map_err(unreached)?;
-        let prompts = link.within(server.timeout(), link.service.list_all_prompts()).await.map_err(unreached)?;
+        let mut prompts = Vec::new();
+        let page = |page| link.service.list_prompts(page).map_ok(|it| (it.prompts, it.next_cursor));
+        link.within(server.timeout(), gather(&mut prompts, MOST_PROMPTS, page)).await.map_err(unreached)?;
         let prompt = prompts.iter().find(|prompt| prompt.name == name).ok_or_else(|| {
             let names: Vec<&str> = prompts.iter().map(|prompt| prompt.name.as_str()).collect();
             failed(format!("{} has none of that name", server.name), format!("it has: {}", names.join(", ")))
