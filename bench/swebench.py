@@ -123,7 +123,7 @@ def is_outage(result: dict[str, Any]) -> bool:
     """Whether the provider or the machine ended the task. An error ends in a hint, and a verdict on the work does not."""
     detail: str = result["detail"]
     is_error = detail.rpartition("\n")[2].startswith(" hint: ") and "gave no usable reply" not in detail
-    return not result["usage"]["output"] or (result["outcome"] == "failed" and is_error) or detail.startswith("No command can run")
+    return (result["outcome"] == "failed" and is_error) or detail.startswith("No command can run")
 
 
 def predict(instance: Instance, args: argparse.Namespace) -> dict[str, Any]:
@@ -135,10 +135,11 @@ def predict(instance: Instance, args: argparse.Namespace) -> dict[str, Any]:
         if answer is None:
             break
         result = drive(answer, "", folder, args.seconds)
-    if is_outage(result):
-        raise Stopped(result["detail"])
     # If none of several attempts is verified, the task itself has no changes, and its detail lists them.
     attempts = re.findall(rf"^({re.escape(task)}-\d+): ", result["detail"], re.MULTILINE)
+    for each in [result, *(drive(["show", name], "", folder, args.seconds) for name in attempts)]:
+        if is_outage(each) or not each["usage"]["output"]:
+            raise Stopped(each["detail"])
     patch = next(filter(None, (checked([CAPSTAN, "diff", name], folder) for name in [task, *attempts])), b"")
     return {
         "instance_id": instance.instance_id,

@@ -4,7 +4,7 @@ use capstan_testkit::{ScriptedModel, Turn};
 use serde_json::{Value, json};
 
 use crate::project::{Project, Ran, done, fix};
-use crate::script::{assert_has, bash, heard, text};
+use crate::script::{assert_has, bash, heard};
 
 #[test]
 fn each_task_gets_one_patch_and_the_model_sees_nothing_after_its_commit() {
@@ -54,9 +54,18 @@ fn a_task_that_the_provider_cuts_short_runs_again() {
 }
 
 #[test]
+fn attempts_that_the_provider_cuts_short_give_no_prediction() {
+    let model = ScriptedModel::with(|_, request| match request.to_string().contains("MARK") {
+        true => Turn::status(402, None),
+        false => bash("echo MARK"),
+    });
+    assert_has(&predict(&Project::calculator(), &model, &["--attempts", "2"]).exits(1).err, &["add credit"]);
+}
+
+#[test]
 fn attempts_that_all_fail_still_give_a_patch() {
     let project = Project::calculator();
-    let model = ScriptedModel::with(|_, request| match text(request).contains("sed -i") {
+    let model = ScriptedModel::with(|_, request| match request.to_string().contains("sed -i") {
         true => done(),
         false => bash("sed -i 's/a - b/a * b/' calc.py"),
     });
