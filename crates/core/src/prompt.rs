@@ -32,7 +32,7 @@ pub(crate) const REPEATING: &str = "\
 You have made the same call three times or more and nothing has changed, so its result will not either. Work out why \
 this is not working, then do something different. If the work is done, end your turn.";
 pub(crate) const NOT_FOR_THIS_ROLE: &str = "Denied, so it did not run: your role does not have this tool.";
-pub const IDLING: &str = "Your turn ends here, and the checks run.";
+pub(crate) const IDLING: &str = "Your turn ends here, and the checks run.";
 pub(crate) const PLAN_FIRST: &str = "\
 Plan mode is on: nothing can change until the user has approved a plan. Read what you need, then call plan. If the \
 request needs no change, just answer.";

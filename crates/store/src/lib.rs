@@ -91,8 +91,9 @@ impl Store {
 
     pub fn first(&self, id: &str) -> Result<Record, Error> {
         self.task(id)?;
-        let text = "SELECT seq, time, body, data FROM events LEFT JOIN blobs ON blob = blobs.digest WHERE task = ?1 AND seq = 1";
-        self.query(sql!(text, id))?.first().and_then(record).ok_or_else(|| Error::Damaged { task: id.into(), seq: 1 })
+        let rows = self.events_after(id, 0, 1)?;
+        let first = rows.first().filter(|row| row.int(0).ok() == Some(1));
+        first.and_then(record).ok_or_else(|| Error::Damaged { task: id.into(), seq: 1 })
     }
 
     /// Like [`Self::read`], for the events after number `seq`.
@@ -102,11 +103,8 @@ impl Store {
         mut seq: u64,
         mut visit: impl FnMut(u64, Record) -> Result<(), E>,
     ) -> Result<(), E> {
-        let text = "SELECT seq, time, body, data FROM events LEFT JOIN blobs ON blob = blobs.digest
-                    WHERE task = ?1 AND seq > ?2 ORDER BY seq LIMIT ?3";
         loop {
-            let after = i64::try_from(seq).unwrap_or(i64::MAX);
-            let rows = self.query(sql!(text, id, after, PAGE))?;
+            let rows = self.events_after(id, seq, PAGE)?;
             if rows.is_empty() {
                 return Ok(self.task(id).map(drop)?);
             }
@@ -123,6 +121,12 @@ impl Store {
                 return Ok(());
             }
         }
+    }
+
+    fn events_after(&self, id: &str, seq: u64, most: i64) -> Result<Vec<Row>, Error> {
+        let text = "SELECT seq, time, body, data FROM events LEFT JOIN blobs ON blob = blobs.digest
+                    WHERE task = ?1 AND seq > ?2 ORDER BY seq LIMIT ?3";
+        self.query(sql!(text, id, i64::try_from(seq).unwrap_or(i64::MAX), most))
     }
 
     fn query(&self, statement: sql::Statement) -> Result<Vec<Row>, Error> {
