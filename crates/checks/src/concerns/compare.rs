@@ -29,7 +29,9 @@ pub fn weakened_tests(project: &Project, changed: &[(Change<'_>, bool)]) -> Vec<
         let is_test = paths::is_test_source(change.path);
         match read(project, change, is_test) {
             Some(file) => files.push(file),
-            None if is_test && !is_moved => found.extend(files::weakens_unparsed_test(change)),
+            None if !is_moved && (is_test || has_own_tests(change)) => {
+                found.extend(files::weakens_unparsed_test(change));
+            }
             None => {}
         }
     }
@@ -46,6 +48,12 @@ pub fn weakened_tests(project: &Project, changed: &[(Change<'_>, bool)]) -> Vec<
         found.extend(concerns);
     }
     found
+}
+
+/// A guess for a source file that its grammar could not take, such as a Rust module that has grown too large.
+fn has_own_tests(change: &Change<'_>) -> bool {
+    paths::source_family(change.path).is_some_and(|family| family != Family::Other)
+        && texts(change).is_some_and(|(before, _)| before.contains("assert") || before.contains("test]"))
 }
 
 fn read<'a>(project: &Project, change: &Change<'a>, is_test: bool) -> Option<File<'a>> {

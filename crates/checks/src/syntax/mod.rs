@@ -3,6 +3,7 @@
 mod indentation;
 pub mod tokens;
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use tree_sitter::{Node, Parser, Tree};
@@ -11,6 +12,10 @@ use crate::{Change, paths};
 
 /// Larger files are generated or data, and are not parsed.
 pub const MAX_BYTES: usize = 2 << 20;
+/// A grammar scans all the remaining text for each `/*` that is never closed. So it gets the text in pieces, and only
+/// this many. Python's scans a block of comments for each line of it, and has enough for a thousand lines.
+const MAX_PIECES: usize = 1 << 18;
+const PIECE: usize = 256;
 const MAX_ERRORS_PER_FILE: usize = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,8 +43,14 @@ pub fn parse(path: &str, text: &str) -> Option<(Language, Tree)> {
     let mut parser = Parser::new();
     parser.set_language(&grammar.into()).ok()?;
     // Go's grammar wants a line break after the last declaration.
-    let tree = if text.ends_with('\n') { parser.parse(text, None) } else { parser.parse(format!("{text}\n"), None) };
-    Some((language, tree?))
+    let text = if text.ends_with('\n') { Cow::Borrowed(text) } else { Cow::Owned(format!("{text}\n")) };
+    let mut pieces = 0;
+    let mut piece = |at: usize, _| {
+        pieces += 1;
+        text.as_bytes().get(at..text.len().min(at + PIECE)).filter(|_| pieces <= MAX_PIECES).unwrap_or_default()
+    };
+    let tree = parser.parse_with_options(&mut piece, None, None)?;
+    (pieces <= MAX_PIECES).then_some((language, tree))
 }
 
 /// Visits `root` and its descendants in order, without recursion. `enter` says whether to visit a node's children.
@@ -140,10 +151,11 @@ fn grammar_faults(root: Node<'_>, text: &str) -> Vec<Fault> {
         // The innermost error is nearest to the cause.
         let is_cause = node.has_error() && !node.children(&mut node.walk()).any(|child| child.has_error());
         if is_cause {
-            let near = text.get(node.start_byte()..).and_then(|rest| rest.lines().next()).unwrap_or_default().trim();
+            let rest = text.get(node.start_byte()..).unwrap_or_default();
+            let near = rest[..rest.floor_char_boundary(60)].lines().next().unwrap_or_default().trim();
             let message = match node.is_missing() {
                 true => format!("missing `{}`", node.kind()),
-                false => format!("syntax error near `{}`", &near[..near.floor_char_boundary(60)]),
+                false => format!("syntax error near `{near}`"),
             };
             faults.push(Fault { row: node.start_position().row, message });
         }

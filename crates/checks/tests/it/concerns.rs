@@ -273,6 +273,24 @@ fn deep_nesting_and_many_tests_are_compared() {
 }
 
 #[test]
+fn tests_in_a_file_that_the_grammar_cannot_take_may_only_grow() {
+    let module = "fn f() -> u8 { 1 }\n#[test]\nfn t() { assert_eq!(f(), 1); }\n".to_owned();
+    let large = module + &"// padding\n".repeat(200_000);
+    check_edits("src/lib.rs", &large, &[("f(), 1", "f(), f()", "existing test code"), ("padding", "filling", "")]);
+
+    let test = "it('a', () => { expect(f()).toBe(1) });\n";
+    let unclosed = test.replace("toBe(1)", "toBe(2)") + &"/* ".repeat(500_000);
+    assert_eq!(concerns(&[change("a.test.js", test, &unclosed)]), ["existing test code in a.test.js was changed"]);
+}
+
+#[test]
+fn long_comments_and_characters_of_several_bytes_are_parsed() {
+    let comments = "    # 这一行已不再使用, and this line is no longer in use\n".repeat(500);
+    let source = format!("def test_a():\n{comments}    assert f('{}') == 1\n", "é汉".repeat(500));
+    check_edits("test_a.py", &source, &[("== 1", "== 2", "altered"), ("test_a", "test_b", "")]);
+}
+
+#[test]
 fn each_branch_of_a_long_chain_has_its_own_condition() {
     for (path, head, branch, tail) in [
         ("a.test.js", "it('a', () => { if (a) {}", " else if (a == N) { assert(b) }", "})"),
