@@ -36,7 +36,8 @@ impl Past {
         Self::read_with(store, task, |_| {})
     }
 
-    pub(crate) fn read_with(store: &Store, task: &str, mut also: impl FnMut(&Event)) -> Result<Self, Error> {
+    /// `also` sees each event, so that another view needs no second reading.
+    pub fn read_with(store: &Store, task: &str, mut also: impl FnMut(&Event)) -> Result<Self, Error> {
         let (mut state, mut history) = (None::<State>, History::default());
         replay(store, task, |_, _, event| {
             match &mut state {

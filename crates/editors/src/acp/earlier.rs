@@ -1,14 +1,14 @@
-//! Earlier tasks: the list of them, and the replay of one.
+//! Earlier tasks: the list of them, and the past of one.
 
 use std::path::Path;
 
-use capstan_core::transcript::Transcript;
+use capstan_core::State;
+use capstan_core::transcript::{Entry, Transcript};
 use capstan_host::{Failure, Home, Result};
-use capstan_runtime::{Error, Summary};
+use capstan_runtime::{Error, Past, Summary};
 use capstan_workspace::Checkout;
 
 use super::schema::{ListSessionsRequest, ListSessionsResponse, SessionInfo};
-use super::shown::Shown;
 
 const PAGE: usize = 100;
 
@@ -46,8 +46,11 @@ pub fn list(home: &Home, request: &ListSessionsRequest) -> Result<ListSessionsRe
     Ok(ListSessionsResponse::new(sessions))
 }
 
-pub fn replay(home: &Home, task: &str, shown: &mut Shown) -> Result<()> {
-    let mut transcript = Transcript::default();
-    let show = |_, _, event: &_| transcript.apply(event).into_iter().for_each(|entry| shown.replay(entry));
-    Ok(capstan_runtime::replay(&home.store()?, task, show)?)
+/// The task's state and, if `with_entries`, all that it has shown.
+pub fn read(home: &Home, task: &str, with_entries: bool) -> Result<(State, Vec<Entry>)> {
+    let (mut transcript, mut entries) = (with_entries.then(Transcript::default), Vec::new());
+    let past = Past::read_with(&home.store()?, task, |event| {
+        entries.extend(transcript.iter_mut().flat_map(|transcript| transcript.apply(event)));
+    })?;
+    Ok((past.state, entries))
 }

@@ -7,7 +7,6 @@ use std::future::pending;
 use std::path::PathBuf;
 
 use capstan_host::{Failure, Flags, Home, NewTask, Result, Task, TaskResult, Update};
-use capstan_runtime::Past;
 use capstan_workspace::Place;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
@@ -76,7 +75,7 @@ impl Session {
         let (sender, updates) = unbounded_channel();
         let hear = move |update| drop(sender.send(update));
         let wished = Mode::of(flags.read_only, flags.plan == Some(true), flags.auto || repository.settings.auto);
-        let (task, mode, workspace) = match &earlier {
+        let (task, mode, workspace, past) = match &earlier {
             None => {
                 let real = folder.canonicalize().map_err(Failure::usage)?;
                 let new = NewTask { folder: real, checks: checks.clone(), in_place: !worktree };
@@ -84,24 +83,22 @@ impl Session {
                 let (checkout, deny) = (repository.root.clone(), repository.deny.clone());
                 let place =
                     Place { home: home.path().into(), task: task.id().into(), checkout, in_place: !worktree, deny };
-                (task, wished, place.folder())
+                (task, wished, place.folder(), Vec::new())
             }
             Some(id) => {
-                let state = Past::read(&home.store()?, &id.0)?.state;
+                let (state, past) = earlier::read(&home, &id.0, replay)?;
                 if state.setup.checkout != repository.root {
                     let place = state.setup.checkout.display();
                     return Err(Failure::usage(format!("task {id} belongs to {place}\n hint: open that project")));
                 }
                 let (was, plan) = (&state.terms.policy, flags.plan.unwrap_or(state.terms.options.plan));
                 let mode = Mode::of(flags.read_only || was.read_only, plan, flags.auto || was.auto);
-                (Task::open(&home, &id.0, &mode.over(flags), hear).await?, mode, state.setup.workspace)
+                (Task::open(&home, &id.0, &mode.over(flags), hear).await?, mode, state.setup.workspace, past)
             }
         };
         link.name(task.id());
         let mut shown = Shown::new(link.clone(), buffers.spelt(&workspace));
-        if replay {
-            earlier::replay(&home, task.id(), &mut shown)?;
-        }
+        past.into_iter().for_each(|entry| shown.replay(entry));
         Ok(Self {
             in_place: workspace == repository.root,
             context: Context { redactor: repository.redactor(&Default::default()), repository, buffers },
