@@ -4,6 +4,7 @@
 mod chat;
 mod counterparts;
 mod discovery;
+mod embeddings;
 mod providers;
 mod queue;
 mod retries;
